@@ -1,0 +1,86 @@
+"""The server's settings. Each is also a WAITROW_* variable."""
+
+import json
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    DirectoryPath,
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from waitrow.engine.settings import EngineSettings
+
+SHORTEST_SECRET = 32
+
+
+def _long_enough(secret: SecretStr) -> SecretStr:
+    if len(secret.get_secret_value().encode()) < SHORTEST_SECRET:
+        raise ValueError(f"must be at least {SHORTEST_SECRET} bytes; `openssl rand -hex 32` makes one")
+    return secret
+
+
+def _listed(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.lstrip().startswith("[") else value.replace(",", " ").split()
+
+
+def _origin(text: str) -> str:
+    """The origin as a browser spells it."""
+    if text == "*":
+        return text
+    match = re.fullmatch(r"([a-z][a-z0-9+.-]*)://([^/?#@*\s]+)/?", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not an origin such as https://app.example.com")
+    scheme, host = match.groups()
+    return f"{scheme}://" + host.removesuffix({"http": ":80", "https": ":443"}.get(scheme, ""))
+
+
+_any_case = BeforeValidator(lambda value: str(value).strip().lower())
+Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode, BeforeValidator(_listed)]
+
+
+class Settings(EngineSettings):
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: PositiveInt = Field(1, description="Server processes that share the port.")
+    worker_concurrency: PositiveInt = Field(100, description="Workflows that one process runs at once.")
+    allowed_origins: Origins = Field((), description="Other sites whose pages may call the API.")
+    graphiql_dir: DirectoryPath | None = Field(None, description="GraphiQL's scripts, in place of a CDN's.")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _any_case] = "info"
+    log_format: Annotated[Literal["auto", "json", "text"], _any_case] = "auto"
+
+    jwt_secret: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
+    jwks_url: HttpUrl | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    roles_claim: str = "roles"
+    watch_claim: str = "watch"
+    admin_claim: str = "admin"
+    namespace_claim: str = "namespace"
+
+    max_depth: PositiveInt = Field(15, description="How deep a query's fields may nest.")
+    max_aliases: PositiveInt = Field(100, description="Aliases in one document.")
+    max_cost: PositiveInt = Field(1_000_000, description="The values that one operation may ask for.")
+    max_subscriptions_per_connection: PositiveInt = 200
+    max_connections_per_caller: PositiveInt = Field(10_000, description="Open streams, in one process.")
+    sign_in_seconds: PositiveFloat = Field(10, description="How long a socket may wait to sign in.")
+    heartbeat_seconds: PositiveFloat = Field(15, description="The longest silence on a stream.")
+
+    @model_validator(mode="after")
+    def _one_source_of_keys(self) -> Self:
+        if self.jwks_url and self.jwt_secret:
+            raise ValueError("Set WAITROW_JWT_SECRET or WAITROW_JWKS_URL, not both")
+        if self.jwks_url and not (self.jwt_issuer and self.jwt_audience):
+            # A provider signs tokens for other applications with the same keys.
+            raise ValueError("WAITROW_JWKS_URL also needs WAITROW_JWT_ISSUER and WAITROW_JWT_AUDIENCE")
+        return self
