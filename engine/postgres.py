@@ -64,13 +64,27 @@ def private_postgres(data_dir: Path) -> Iterator[str]:
         yield f"postgresql://waitrow@/postgres?host={quote(os.fsencode(server))}&port=5432"
 
 
+def installations(**account: Any) -> dict[int, Path]:
+    """The folder of programs for each major version that is installed. The one on the PATH wins a tie."""
+    folders = [folder for pattern in LOCATIONS for folder in Path("/").glob(pattern)]
+    if on_path := shutil.which("postgres"):
+        folders.append(Path(on_path).resolve().parent)
+    found = {}
+    for folder in folders:
+        with suppress(OSError, subprocess.CalledProcessError):
+            banner = subprocess.check_output([folder / "postgres", "-V"], text=True, cwd="/", **account)
+            if version := re.search(r"\d+", banner):
+                found[int(version[0])] = folder
+    return found
+
+
 class Programs:
     """The Postgres installation that suits the cluster in `data`, and the account that runs it."""
 
     def __init__(self, data: Path) -> None:
         self.data = data
         self.account = _account(data)
-        found = dict(self._installations())
+        found = installations(**self.account)
         if (marker := data / "PG_VERSION").exists():
             version = int(marker.read_text().split(".")[0])
             if version not in found:
@@ -84,16 +98,6 @@ class Programs:
                 f"Install it with {INSTALL}, or set WAITROW_DATABASE_URL."
             )
         self.bin = found[version]
-
-    def _installations(self) -> Iterator[tuple[int, Path]]:
-        folders = [folder for pattern in LOCATIONS for folder in Path("/").glob(pattern)]
-        if on_path := shutil.which("postgres"):
-            folders.append(Path(on_path).resolve().parent)
-        for folder in folders:
-            with suppress(OSError, subprocess.CalledProcessError):
-                banner = subprocess.check_output([folder / "postgres", "-V"], text=True, **self.account)
-                if version := re.search(r"\d+", banner):
-                    yield int(version[0]), folder
 
     def spawn(
         self, program: str, data: Path, *options: str, output: IO[bytes], inherit: Sequence[int] = ()

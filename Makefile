@@ -1,0 +1,35 @@
+BIN := .venv/bin
+
+.PHONY: demo test lint bench chaos schema
+
+demo: ## Sample work in motion, with signed-in links
+	@scripts/setup demo
+	@$(BIN)/waitrow demo $(ARGS)
+
+test: ## Every test; `make test ARGS="tests/running -x"` picks some
+	@scripts/setup test
+	$(BIN)/pytest $(ARGS)
+
+lint: ## ruff and strict mypy
+	@scripts/setup lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@# mypy cannot follow the mapping of engine/ and gql/ into `waitrow`, so links spell it out.
+	@mkdir -p build/mypy/waitrow
+	@ln -sfn ../../../engine build/mypy/waitrow/engine
+	@ln -sfn ../../../gql build/mypy/waitrow/gql
+	cd build/mypy && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p waitrow
+
+bench: ## The benchmarks
+	@scripts/setup bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+chaos: ## Clients against servers and a database that keep failing
+	@scripts/setup bench
+	$(BIN)/python tests/chaos/run.py $(ARGS)
+
+schema: ## Export schema.graphql
+	@scripts/setup schema
+	@mkdir -p build
+	$(BIN)/waitrow schema > build/schema.graphql
+	@mv build/schema.graphql schema.graphql
