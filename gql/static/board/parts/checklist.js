@@ -1,0 +1,85 @@
+// A batch as a checklist, where each open key can be filled or flagged.
+
+import { h, submitted } from "../lib/dom.js";
+import { RESULT, act, toast, write } from "./feedback.js";
+import { Form } from "./form.js";
+import { PAGE, byline } from "./items.js";
+import { button, number, summary } from "./widgets.js";
+
+const FILL = `mutation Fill($id: ID!, $itemKey: String!, $payload: JSON!) {
+  fillBatchItem(by: { id: $id }, itemKey: $itemKey, payload: $payload) { ${RESULT} }
+}`;
+const FLAG = `mutation Flag($id: ID!, $itemKey: String!, $label: String!) {
+  flagBatchItem(by: { id: $id }, itemKey: $itemKey, label: $label) { ${RESULT} }
+}`;
+
+export function checklist(id) {
+  const forms = new Map();
+  let editing = null; // { itemKey, verb }, which stays open whatever happens to the row
+  let search = "";
+
+  const close = () => (editing = null);
+  const closeButton = button("Close", close);
+
+  function fillForm(itemKey, row, context) {
+    if (!forms.has(itemKey)) forms.set(itemKey, new Form());
+    const send = async (payload) => {
+      const result = await write(FILL, { id, itemKey, payload });
+      if (result.ok) {
+        toast(`Filled ${itemKey}.`);
+        if (editing?.itemKey === itemKey) close();
+      }
+      return result;
+    };
+    return forms.get(itemKey).draw({ schema: row.form?.schema, context, label: "Submit", send, extra: closeButton });
+  }
+
+  function flagForm(itemKey) {
+    const onsubmit = submitted(async ({ label }) => {
+      const result = await act(FLAG, { id, itemKey, label: label.value }, `Flagged ${itemKey}.`);
+      if (result.ok && editing?.itemKey === itemKey) close();
+    });
+    return h("form.form", { onsubmit },
+      h("label.field", "What is wrong?", h("input", { name: "label", required: true, autofocus: true, placeholder: "Missing" })),
+      h("div.actions", h("button.solid", "Raise flag"), closeButton),
+    );
+  }
+
+  return (row, { writable, context, declared }) => {
+    const filled = new Map(row.items.nodes.map((item) => [item.itemKey, item]));
+    const flags = new Map(row.flags.map((flag) => [flag.itemKey, flag]));
+    const open = row.pendingKeys.filter((key) => key.toLowerCase().includes(search.trim().toLowerCase()));
+    const long = row.count + row.pendingKeys.length > PAGE;
+    const keys = [...new Set([...open.slice(0, PAGE), ...filled.keys(), ...(editing ? [editing.itemKey] : [])])];
+    if (!long && declared) keys.sort((a, b) => declared.indexOf(a) - declared.indexOf(b));
+
+    const line = (itemKey) => {
+      const [item, flag] = [filled.get(itemKey), flags.get(itemKey)];
+      const verb = editing?.itemKey === itemKey && editing.verb;
+      const state = item ? "filled" : flag ? "flagged" : "open";
+      const edit = (verb) =>
+        button(verb, () => (editing = { itemKey, verb }), { "aria-label": `${verb} ${itemKey}` });
+      return h("li", { key: itemKey, class: state },
+        h("span.mark", { role: "img", "aria-label": state }),
+        h("div.what",
+          h("code", itemKey),
+          flag && h("span.badge.flagged", { title: flag.actor }, flag.label),
+          h("small", summary((item ?? flag)?.payload)),
+        ),
+        (item ?? flag) && byline(item ?? flag),
+        writable && !item && h("div.actions", edit("Fill"), edit("Flag")),
+        verb === "Fill" && context && fillForm(itemKey, row, context),
+        verb === "Flag" && flagForm(itemKey),
+      );
+    };
+    const oninput = (event) => (search = event.target.value);
+    return [
+      long &&
+        h("div.find",
+          h("input", { type: "search", "aria-label": "Find an open key", placeholder: "Find an open key", oninput }),
+          open.length > PAGE && h("small", `Showing ${PAGE} of ${number(open.length)} open keys`),
+        ),
+      h("ul.items.checklist", keys.map(line)),
+    ];
+  };
+}

@@ -1,0 +1,61 @@
+// Rows as a table.
+
+import { h } from "../lib/dom.js";
+import { rowHref } from "../lib/route.js";
+import { secondsUntil } from "../lib/time.js";
+import { ago, badge, bar, clip, countdown, number, plural, words } from "./widgets.js";
+
+// Never `metadata` or `envelope`: they grow with a row's collection.
+export const ROW = `id signalKey kind status role type priority description count max remaining
+  assignedTo claimedUntil createdAt expiresAt settledAt`;
+
+export const title = (row) => clip(row.description || row.signalKey || `Row ${row.id.slice(-8)}`, 300);
+export const kind = (row) => (row.kind === "SINGLE" ? "Single answer" : words(row.kind));
+export const capacity = (row) => (row.remaining == null ? row.max : row.count + row.remaining);
+export const isClaimed = (row) =>
+  row.status === "PENDING" && row.claimedUntil != null && secondsUntil(row.claimedUntil) > 0;
+
+/** `selection`, if given, adds checkboxes: it has `allows(row)`, `has(row)` and `set(rows, on)`. */
+export function table(rows, selection) {
+  const choices = selection ? rows.filter(selection.allows) : [];
+  const tick = (label, some) =>
+    some.length > 0 &&
+    h("input", {
+      type: "checkbox",
+      "aria-label": label,
+      checked: some.every(selection.has),
+      indeterminate: some.some(selection.has) && !some.every(selection.has),
+      onclick: (event) => selection.set(some, event.target.checked),
+    });
+  const headings = ["Row", "Role", "Progress", "Status", "Time"].map((name) => h("th", { class: name.toLowerCase() }, name));
+  return h("table.rows",
+    h("thead", h("tr", selection && h("th.tick", tick("Select all", choices)), headings)),
+    h("tbody",
+      rows.map((row) =>
+        h("tr", { key: row.id, class: selection?.has(row) && "selected" },
+          selection && h("td.tick", tick(`Select ${title(row)}`, [row].filter(selection.allows))),
+          h("td.row",
+            h("a", { href: rowHref(row.id) }, title(row)),
+            h("small", [kind(row), row.type, `priority ${row.priority}`].filter(Boolean).join(" · ")),
+          ),
+          h("td.role", row.role != null && h("span.tag", row.role)),
+          h("td.progress", progress(row)),
+          h("td.status", badge(isClaimed(row) ? "CLAIMED" : row.status)),
+          h("td.time", timing(row)),
+        ),
+      ),
+    ),
+  );
+}
+
+function progress(row) {
+  if (row.kind === "SINGLE") return null;
+  const max = capacity(row);
+  if (max == null) return h("span.muted", plural(row.count, "item"));
+  return h("div.meter", bar(row.count, max), h("span", `${number(row.count)}/${number(max)}`));
+}
+
+function timing(row) {
+  if (row.settledAt) return ago(row.settledAt);
+  return row.expiresAt ? [countdown(row.expiresAt), " left"] : ["opened ", ago(row.createdAt)];
+}

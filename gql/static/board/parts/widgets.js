@@ -1,0 +1,69 @@
+// Small pieces that every view uses.
+
+import { h } from "../lib/dom.js";
+import { isObject, show } from "../lib/json.js";
+import { refined } from "../lib/route.js";
+import { secondsUntil, span } from "../lib/time.js";
+
+const LONGEST_TEXT = 20_000;
+const numbers = new Intl.NumberFormat();
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const number = (value) => numbers.format(value);
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+
+/** DUPLICATE_ITEM as "Duplicate item". */
+export const words = (name) => name[0] + name.slice(1).toLowerCase().replaceAll("_", " ");
+
+export const badge = (status) => h("span.badge", { class: status.toLowerCase() }, words(status));
+
+export const button = (label, onclick, props = {}) => h("button", { type: "button", onclick, ...props }, label);
+
+export const card = (title, ...body) =>
+  h("section.card", { "aria-label": title }, h("header", h("h2", title)), body);
+
+export const empty = (title, hint) => h("div.empty", h("strong", title), hint && h("p", hint));
+
+/** What stands in for a source's data: its error, or that it is loading. */
+export function trouble({ data, error }) {
+  if (error && error.code !== "OFFLINE") return h("p.problem", { role: "alert" }, error.message);
+  return !data && h("p.empty.loading", "Loading…");
+}
+
+const time = (moment, text) => h("time", { datetime: moment, title: moments.format(new Date(moment)) }, text);
+
+export function ago(moment) {
+  const seconds = -secondsUntil(moment);
+  return time(moment, seconds < 5 ? "just now" : `${span(seconds, 1)} ago`);
+}
+
+export function countdown(moment) {
+  const seconds = secondsUntil(moment);
+  return h("span", { class: seconds < 60 && "urgent" }, time(moment, span(seconds)));
+}
+
+export function bar(value, max) {
+  const aria = { role: "progressbar", "aria-label": "Filled", "aria-valuenow": value, "aria-valuemax": max };
+  return h("div.bar", aria, h("div", { style: { width: `${(100 * value) / max}%` } }));
+}
+
+/** Links that set one filter, of which `current` is marked. */
+export const segments = (label, param, options, current) =>
+  h("nav.segments", { "aria-label": label },
+    options.map(([value, text]) =>
+      h("a", { href: refined({ [param]: value, after: "" }), "aria-current": value === current && "true" }, text),
+    ),
+  );
+
+/** Terms and their values, less those that have none. */
+export const facts = (pairs) =>
+  h("dl.facts", pairs.map(([term, value]) => value != null && value !== false && [h("dt", term), h("dd", value)]));
+
+export const json = (value) => h("pre.json", { tabindex: 0 }, clip(JSON.stringify(value, null, 2), LONGEST_TEXT));
+
+/** A payload in brief, as "kg: 2 · notes: torn". */
+export function summary(payload) {
+  if (!isObject(payload)) return null;
+  return clip(Object.entries(payload).map(([key, value]) => `${key}: ${show(value)}`).join(" · "), 200);
+}

@@ -1,0 +1,44 @@
+// GraphiQL, signed in with the board's token and opened on the tour.
+
+import { token } from "../board/lib/session.js";
+import { keepStreaming } from "./stream.js";
+
+const { GraphiQL, React, ReactDOM, graphqlWs } = window;
+const ENDPOINT = location.origin + location.pathname;
+const signedInWith = token();
+addEventListener("hashchange", () => token() !== signedInWith && location.reload());
+
+/** The page's token, unless the Headers editor gives another. */
+function authorized(typed) {
+  const headers = new Headers(typed ?? {});
+  if (signedInWith && !headers.has("Authorization")) headers.set("Authorization", `Bearer ${signedInWith}`);
+  return headers;
+}
+
+function fetcher(operation, { headers: typed, documentAST } = {}) {
+  const headers = authorized(typed);
+  const chosen = documentAST && GraphiQL.GraphQL.getOperationAST(documentAST, operation.operationName);
+  if (chosen?.operation === "subscription") {
+    const connectionParams = { Authorization: headers.get("Authorization") };
+    const client = graphqlWs.createClient({ url: ENDPOINT.replace(/^http/, "ws"), connectionParams });
+    return keepStreaming(client, operation);
+  }
+  headers.set("Content-Type", "application/json");
+  return fetch(ENDPOINT, { method: "POST", headers, body: JSON.stringify(operation) }).then((answer) => answer.json());
+}
+
+async function start() {
+  const tour = await (await fetch(new URL("tour.graphql", import.meta.url))).text();
+  const hint = signedInWith ? "" : `# You are not signed in. Open the link that \`waitrow demo\` prints, or add\n# {"Authorization": "Bearer <token>"} under Headers. \`waitrow token\` makes one.\n\n`;
+  const defaultTabs = tour.split("\n# ---\n").map((query, index) => ({ query: index ? query : hint + query }));
+  const logo = React.createElement(GraphiQL.Logo, null, React.createElement("a", { href: "./", className: "board-link" }, "Board"));
+  ReactDOM.createRoot(document.getElementById("graphiql")).render(
+    React.createElement(GraphiQL, { fetcher, defaultTabs, defaultEditorToolsVisibility: false }, logo),
+  );
+}
+
+if (GraphiQL && graphqlWs) await start();
+else {
+  document.getElementById("graphiql").hidden = true;
+  document.getElementById("unavailable").hidden = false;
+}
