@@ -1,0 +1,179 @@
+"""Every query and write, through every interface."""
+
+import itertools
+import re
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack
+from statistics import median
+
+from harness import HERE, Served, Table, figure, fresh, make_bins, ok, progress, running, spread, verdict
+from load import CONNECTIONS, client
+from operations.cases import CASES, Case, add
+from operations.interfaces import INTERFACES
+from operations.scenes import Scene
+from peers.drill import crowd
+
+ALONE_SECONDS, TOGETHER_SECONDS = 0.06, 0.25
+
+
+async def run(bench):
+    failures = await operations(bench)
+    if bench.wants("growth"):
+        await add_times(bench, bench.size([10, 10_000, 99_000], [10, 2000]), ["Engine", "GraphQL"])
+    if bench.wants("start-up"):
+        await start_up(bench)
+    assert not failures, f"These failed: {', '.join(failures)}"
+
+
+async def operations(bench):
+    cases, names = [case for case in CASES if bench.wants(case.name)], list(filter(bench.uses, INTERFACES))
+    table = Table(
+        f"Calls a second from {CONNECTIONS} callers, then one caller's median time. "
+        "Payloads are 100 bytes and a large collection is 10,000 items, unless a row says otherwise. "
+        "Stock is the same types and engine on Strawberry's default settings. "
+        "These timings are short: use them to find outliers.",
+        *("Operation", *names),
+    )
+    failures, shared = [], {}
+    if not cases:
+        return failures
+    async with AsyncExitStack() as stack:
+        engine, server = await stack.enter_async_context(bench.served("--workflows", "flows"))
+        servers = dict.fromkeys(names, server)
+        if "Stock" in names:
+            servers["Stock"] = stack.enter_context(
+                bench.program(server.database_url, sys.executable, HERE / "operations/stock.py")
+            )
+        interfaces = {
+            name: INTERFACES[name](
+                engine, servers[name], await stack.enter_async_context(client(servers[name]))
+            )
+            for name in names
+        }
+        for case in cases:
+            cells = []
+            for name, interface in interfaces.items():
+                try:
+                    cells.append(await cell(bench, case, name, interface, shared))
+                except Exception as error:  # One fault should not cost the rest of the table.
+                    progress(f"{case.name} through {name}: {error!r:.400}")
+                    failures.append(f"{case.name} ({name})")
+                    cells.append("**failed**")
+            table.row(case.name, *cells)
+    return failures
+
+
+async def cell(bench, case, name, interface, shared):
+    scene = Scene(
+        fresh("role"),
+        bench.size(case.calls, min(case.calls, 50 if case.reads else 4)),
+        bench.size(10_000, 1000),
+    )
+    await interface.sign_in(scene.role, case.admin)
+    unset = Scene("", 0, 0, ids=defaultdict(str))
+    if (case.only and name not in case.only) or not interface.prepare(case, case.arguments(unset, 0)):
+        return ""
+    if case.reads and case.given in shared:
+        scene = shared[case.given]
+        await interface.sign_in(scene.role, case.admin)
+    else:
+        for given in case.given:
+            await given(interface.engine, scene)
+        if case.reads:
+            shared[case.given] = scene
+            await bench.settle(interface.server.database_url)
+
+    calls = iter([interface.prepare(case, case.arguments(scene, n)) for n in range(scene.calls)])
+    answers = []
+
+    async def timed(call):
+        began = time.perf_counter()
+        answers.append(await call())
+        return time.perf_counter() - began
+
+    await timed(next(calls))  # Fills the caches of documents and plans.
+    alone = [
+        await timed(call)
+        for call in lasting(ALONE_SECONDS, itertools.islice(calls, max(1, scene.calls // 8)))
+    ]
+    before, began = len(answers), time.perf_counter()
+    await crowd(timed, lasting(TOGETHER_SECONDS, calls), CONNECTIONS if median(alone) < 0.02 else 4)
+    rate = (len(answers) - before) / (time.perf_counter() - began)
+    for answer in answers:
+        check(case, answer)
+    return f"{figure(rate)}/s, {figure(median(alone) * 1000)} ms"
+
+
+def lasting(seconds, calls):
+    deadline = time.perf_counter() + seconds
+    for call in calls:
+        yield call
+        if time.perf_counter() > deadline:
+            return
+
+
+def check(case, answer):
+    text = answer.decode() if isinstance(answer, bytes) else repr(answer)
+    faulty = re.search(r'"errors?":|"isError":\s*true', text)
+    assert not faulty and len(re.findall(case.expect, text, re.I)) >= case.times, text
+
+
+async def add_times(bench, sizes, names):
+    """One caller's adds, each removed again off the clock so that the collection keeps its size."""
+    table = Table(
+        "One add's median time in ms, by the items held.",
+        "Through",
+        *map("{:,}".format, sizes),
+        "Largest against smallest",
+    )
+    case = Case("add", "accumulate", add(1), "accepted")
+    async with bench.served() as (engine, server), client(server) as send:
+        scenes = {size: Scene(fresh("role"), 0, 0) for size in sizes}
+        for size, scene in scenes.items():
+            await make_bins(engine, scene.role, 1, size)
+        await bench.settle(server.database_url)
+        for name in names:
+            interface, readings = INTERFACES[name](engine, server, send), defaultdict(list)
+            for size in bench.alternating(sizes):
+                await interface.sign_in(scenes[size].role, admin=False)
+                took = []
+                for n in range(bench.size(150, 10)):
+                    arguments = case.arguments(scenes[size], n)
+                    call, began = interface.prepare(case, arguments), time.perf_counter()
+                    answer = await call()
+                    took.append(time.perf_counter() - began)
+                    check(case, answer)
+                    assert ok(await engine.remove_item(arguments["by"], arguments["item_key"])).count == size
+                readings[size].append(median(took) * 1000)
+            ratio = median(readings[sizes[-1]]) / median(readings[sizes[0]])
+            table.row(name, *(spread(readings[size]) for size in sizes), verdict(ratio, most=1.5))
+
+
+async def start_up(bench):
+    def serving(url, folder):
+        began = time.perf_counter()
+        with running(Served(url, folder)) as server:
+            took = time.perf_counter() - began
+            server.stop()
+        return took
+
+    def python(code):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-Ic", code], check=True)
+        return time.perf_counter() - began
+
+    readings = defaultdict(list)
+    for _ in range(bench.rounds):
+        readings["`import waitrow.engine`"].append(python("import waitrow.engine"))
+        (folder := bench.folder / fresh("start")).mkdir()
+        async with bench.database() as url:
+            readings["`waitrow serve`, empty database"].append(serving(url, folder))
+            readings["`waitrow serve`, migrated database"].append(serving(url, folder))
+        readings["`waitrow serve`, new private Postgres"].append(serving(None, folder))
+        readings["`waitrow serve`, existing private Postgres"].append(serving(None, folder))
+    table = Table("Start-up, from launching the process until it is ready.", "Start", "Seconds")
+    for name, taken in readings.items():
+        table.row(name, spread(taken))
