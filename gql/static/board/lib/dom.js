@@ -85,6 +85,11 @@ export function redraw() {
   requestAnimationFrame(draw);
 }
 
+export function afterDraw(action) {
+  redraw();
+  requestAnimationFrame(action);
+}
+
 /** A form's `onsubmit` that stays on the page and is handed the form's controls. */
 export const submitted = (handle) => (event) => {
   event.preventDefault();

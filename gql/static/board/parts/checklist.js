@@ -1,6 +1,6 @@
 // A batch as a checklist, where each open key can be filled or flagged.
 
-import { h, submitted } from "../lib/dom.js";
+import { afterDraw, h, submitted } from "../lib/dom.js";
 import { RESULT, act, toast, write } from "./feedback.js";
 import { Form } from "./form.js";
 import { PAGE, byline } from "./items.js";
@@ -18,11 +18,21 @@ export function checklist(id) {
   let editing = null; // { itemKey, verb }, which stays open whatever happens to the row
   let search = "";
 
-  const close = () => (editing = null);
+  function edit(itemKey, verb) {
+    editing = { itemKey, verb };
+    if (!forms.has(itemKey)) forms.set(itemKey, new Form());
+    forms.get(itemKey).focus();
+  }
+
+  // The keyboard carries on from the next open key.
+  function close() {
+    editing = null;
+    afterDraw(() => document.querySelector(".checklist button")?.focus({ preventScroll: true }));
+  }
+
   const closeButton = button("Close", close);
 
   function fillForm(itemKey, row, context) {
-    if (!forms.has(itemKey)) forms.set(itemKey, new Form());
     const send = async (payload) => {
       const result = await write(FILL, { id, itemKey, payload });
       if (result.ok) {
@@ -57,8 +67,7 @@ export function checklist(id) {
       const [item, flag] = [filled.get(itemKey), flags.get(itemKey)];
       const verb = editing?.itemKey === itemKey && editing.verb;
       const state = item ? "filled" : flag ? "flagged" : "open";
-      const edit = (verb) =>
-        button(verb, () => (editing = { itemKey, verb }), { "aria-label": `${verb} ${itemKey}` });
+      const offer = (verb) => button(verb, () => edit(itemKey, verb), { "aria-label": `${verb} ${itemKey}` });
       return h("li", { key: itemKey, class: state },
         h("span.mark", { role: "img", "aria-label": state }),
         h("div.what",
@@ -67,7 +76,7 @@ export function checklist(id) {
           h("small", summary((item ?? flag)?.payload)),
         ),
         (item ?? flag) && byline(item ?? flag),
-        writable && !item && h("div.actions", edit("Fill"), edit("Flag")),
+        writable && context && !item && h("div.actions", offer("Fill"), offer("Flag")),
         verb === "Fill" && context && fillForm(itemKey, row, context),
         verb === "Flag" && flagForm(itemKey),
       );

@@ -1,6 +1,6 @@
 // Making a write, asking before one, and saying how it went.
 
-import { h, redraw } from "../lib/dom.js";
+import { afterDraw, h, redraw } from "../lib/dom.js";
 import { request } from "../lib/http.js";
 import { button } from "./widgets.js";
 
@@ -43,8 +43,7 @@ function dismiss(entry) {
 export function confirmed(title, detail, action) {
   return new Promise((answer) => {
     question = { title, detail, action, answer };
-    redraw();
-    requestAnimationFrame(() => document.querySelector("dialog").showModal());
+    afterDraw(() => document.querySelector("dialog").showModal());
   });
 }
 

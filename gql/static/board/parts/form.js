@@ -1,6 +1,6 @@
 // A form drawn from a JSON Schema. What is typed lives here, so no redraw can lose it.
 
-import { h, submitted } from "../lib/dom.js";
+import { afterDraw, h, submitted } from "../lib/dom.js";
 import { isObject, parse } from "../lib/json.js";
 import { describe, read } from "./schema.js";
 import { button } from "./widgets.js";
@@ -20,6 +20,12 @@ export class Form {
     return this.#typed.size > 0;
   }
 
+  /** Puts the caret in the form once it is drawn: in a faulty field, if `faulty`, or else in the first. */
+  focus({ faulty } = {}) {
+    const controls = faulty ? "[aria-invalid]" : ":is(input, select, textarea)";
+    afterDraw(() => document.querySelector(`#${this.#name} ${controls}`)?.focus());
+  }
+
   /** The whole form. `send(payload)` makes the write and returns its result. */
   draw({ schema, context, label, send, disabled, extra }) {
     const fields = this.fields(schema, context);
@@ -30,7 +36,7 @@ export class Form {
         this.answer(await send(payload));
         this.#busy = false;
       }
-      requestAnimationFrame(() => document.querySelector(`#${this.#name} [aria-invalid]`)?.focus());
+      this.focus({ faulty: true });
     });
     return h("form.form", { id: this.#name, onsubmit, novalidate: true },
       fields,
@@ -45,7 +51,6 @@ export class Form {
 
   /** Only the fields, for use inside another form. */
   fields(schema, context = {}) {
-    // A field that a newer form drops cannot show its violations, so the form's foot does.
     this.#root = describe(this.#asJson || !isObject(schema) ? {} : schema, context);
     const root = this.#root;
     if (root.kind !== "group") return this.#field({ ...root, label: "Payload (JSON)", required: false });
@@ -55,7 +60,9 @@ export class Form {
   /** The payload as typed, or null if some of it cannot be read. */
   payload() {
     this.#violations = [];
-    const payload = read(this.#root, (field) => this.#text(field), this.#violations) ?? {};
+    const value = read(this.#root, (field) => this.#text(field), this.#violations);
+    const payload = value === undefined ? {} : value;
+    if (!isObject(payload)) this.#violations.push({ path: [], message: "A payload is a JSON object, in braces." });
     return this.#violations.length ? null : payload;
   }
 
