@@ -1,0 +1,37 @@
+"""Who is acting, and so which rows they may see and write."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from .values import Key, Name, Text
+
+
+class Caller(BaseModel):
+    """An actor with rights. With no `id`, writes are anonymous and claims are impossible."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: Name | None = None
+    email: Text | None = None
+    roles: tuple[Key, ...] = ()
+    watch: tuple[Key, ...] = ()
+    admin: bool = False
+    namespace: Key = "default"
+
+    @cached_property
+    def sees(self) -> frozenset[str] | None:
+        """The roles whose rows are visible; None for all rows."""
+        return None if self.admin else frozenset(self.roles + self.watch)
+
+    @cached_property
+    def rights(self) -> dict[str, Any]:
+        """The caller as SQL reads it."""
+        rights: dict[str, Any] = {"namespace": self.namespace, "actor": self.id, "email": self.email}
+        if self.sees is not None:
+            rights |= {"sees": sorted(self.sees), "writes": self.roles}
+        return rights
+
+
+TRUSTED = Caller(admin=True)

@@ -1,0 +1,139 @@
+"""The connection pool. Every statement is a call of a routine that takes and returns JSON."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+
+import asyncpg
+import msgspec
+from typing_extensions import TypeForm
+
+from .errors import LimitExceeded, SetupError, Unavailable, WaitrowError
+from .settings import EngineSettings
+
+T = TypeVar("T")
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[Any] | asyncpg.pool.PoolConnectionProxy[Any]
+else:
+    Connection = asyncpg.Connection
+
+CONNECT_SECONDS = 10
+OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.PostgresSystemError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.TransactionRollbackError,
+)
+_RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError}
+
+
+@cache
+def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)
+
+
+def decode(shape: TypeForm[T], text: str | bytes | msgspec.Raw) -> T:
+    value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
+    return value
+
+
+@cache
+def _statement(routine: str, casts: tuple[str, ...]) -> str:
+    # JSON travels as text both ways, so that codecs on a caller's own connection cannot interfere.
+    parameters = ", ".join(f"${number}{cast}" for number, cast in enumerate(casts, 1))
+    return f"select waitrow.{routine}({parameters})::text"
+
+
+def _parameter(value: object) -> tuple[str, object]:
+    if isinstance(value, bytes):
+        return "::text::json", value.decode()
+    if isinstance(value, dict | list):
+        return "::text::jsonb", msgspec.json.encode(value).decode()
+    return "", value
+
+
+async def _keep_session(connection: object) -> None:
+    """Nothing keeps session state, so the pool's reset would be a wasted round trip."""
+
+
+class Database:
+    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings) -> None:
+        self.pool = pool
+        self.settings = settings
+        self._loop = asyncio.get_running_loop()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, settings: EngineSettings) -> AsyncIterator[Self]:
+        session = {"application_name": "waitrow", "timezone": "UTC"}
+        pooled = settings.listen_url is not None  # A pooler keeps no statements, and takes few settings.
+        try:
+            pool = await asyncpg.create_pool(
+                url,
+                min_size=1,
+                max_size=settings.pool_size,
+                reset=_keep_session,
+                timeout=CONNECT_SECONDS,
+                statement_cache_size=0 if pooled else 100,
+                server_settings=session
+                if pooled
+                else session | {"default_transaction_isolation": "read committed"},
+            )
+        except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
+            reason = str(error) or "it did not answer"
+            raise SetupError(f"Cannot open the database: {reason}. Check WAITROW_DATABASE_URL.") from error
+        try:
+            yield cls(pool, settings)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await pool.close()
+        finally:
+            pool.terminate()
+
+    def require_own_loop(self) -> None:
+        if asyncio.get_running_loop() is not self._loop:
+            raise WaitrowError(
+                "An Engine works only on the event loop that opened it. "
+                "In a workflow, move the call into a @step and use current_step().engine."
+            )
+
+    async def call(self, routine: str, *args: object, connection: Connection | None = None) -> str:
+        """The routine's JSON result. Bytes are passed as `json`, and dicts and lists as `jsonb`."""
+        self.require_own_loop()
+        casts, values = zip(*map(_parameter, args), strict=True) if args else ((), ())
+        statement = _statement(routine, casts)
+        try:
+            if connection is not None:
+                text = await connection.fetchval(statement, *values)
+            else:
+                text = await self._call_pooled(statement, values)
+        except OUTAGES as error:
+            if connection is not None:
+                raise  # The transaction is the caller's to retry, so the error is too.
+            if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+                await self.pool.expire_connections()  # After a failover, new ones reach the new primary.
+            reason = "did not answer in time" if isinstance(error, TimeoutError) else "is unavailable"
+            raise Unavailable(
+                f"The database {reason}. Try again; a write may or may not have landed."
+            ) from error
+        except asyncpg.PostgresError as error:
+            if error.sqlstate in _RAISED_IN_SQL:
+                raise _RAISED_IN_SQL[error.sqlstate](error.args[0]) from None
+            raise
+        return text or "null"
+
+    async def fetch(self, shape: TypeForm[T], routine: str, *args: object) -> T:
+        return decode(shape, await self.call(routine, *args))
+
+    async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
+        async with self.pool.acquire(timeout=CONNECT_SECONDS) as connection:
+            return await connection.fetchval(statement, *values, timeout=self.settings.statement_seconds)

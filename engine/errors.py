@@ -1,0 +1,45 @@
+"""What the engine raises. An expected refusal of a write is an outcome, not one of these."""
+
+from typing import ClassVar
+
+from .models import Violation
+
+
+class WaitrowError(Exception):
+    """The root of every error. `code` and the message are safe to show to a client."""
+
+    code: ClassVar[str] = "INTERNAL"
+
+
+class BadInput(WaitrowError):
+    """An argument is malformed."""
+
+    code = "BAD_INPUT"
+
+    def __init__(self, *violations: Violation) -> None:
+        super().__init__("; ".join(map(str, violations[:5])))
+        self.violations = list(violations)
+
+
+class CursorExpired(WaitrowError):
+    """The log no longer reaches back to an event cursor."""
+
+    code = "CURSOR_EXPIRED"
+
+
+class LimitExceeded(WaitrowError):
+    """A request is larger than a documented limit."""
+
+    code = "LIMIT_EXCEEDED"
+
+
+class Unavailable(WaitrowError):
+    """The database cannot serve now. Retry; a write may or may not have landed."""
+
+    code = "UNAVAILABLE"
+
+
+class SetupError(WaitrowError):
+    """waitrow cannot start as configured. The message gives the remedy."""
+
+    code = "SETUP"

@@ -1,0 +1,82 @@
+"""What every part of the `Engine` shares: the process's services, and who is acting."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import asyncpg
+from typing_extensions import TypeForm
+
+from . import limits
+from .caller import TRUSTED, Caller
+from .database import Connection, Database, decode
+from .errors import LimitExceeded
+from .inputs import Arguments
+from .values import parse
+
+if TYPE_CHECKING:
+    from .doorbell import Doorbell
+    from .feed import Feed
+    from .writer import Writer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    database: Database
+    doorbell: Doorbell
+    writer: Writer
+    feed: Feed
+
+
+def arguments(required: dict[str, Any] | None = None, /, **optional: Any) -> dict[str, Any]:
+    """The arguments in their clean form, less the optional ones that are None."""
+    given = {name: value for name, value in optional.items() if value is not None}
+    return parse(Arguments, (required or {}) | given)  # type: ignore[return-value]
+
+
+class Scope:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.caller = TRUSTED
+        self._connection: Connection | None = None
+        self._fence: dict[str, Any] = {}
+        self._unread: int | None = None
+
+    def acting_as(self, caller: Caller) -> Self:
+        """This engine, with the identity, rights and namespace of `caller`."""
+        return self._with(caller=caller)
+
+    def for_response(self, caller: Caller) -> Self:
+        """As `acting_as`, and reading no more JSON than one response may hold."""
+        return self._with(caller=caller, _unread=limits.RESPONSE_BYTES)
+
+    def within(self, connection: asyncpg.Connection[Any] | asyncpg.pool.PoolConnectionProxy[Any]) -> Self:
+        """This engine on your connection, so that its writes commit or roll back with your transaction."""
+        return self._with(_connection=connection)
+
+    def fenced(self, run: int, lease: str) -> Self:
+        """This engine for a step: its writes land only while the worker still holds the run."""
+        return self._with(_fence={"run": run, "lease": lease})
+
+    def _with(self, **changes: object) -> Self:
+        scope = copy.copy(self)
+        vars(scope).update(changes)
+        return scope
+
+    async def _read(self, shape: TypeForm[T], routine: str, *args: object) -> T:
+        self._spend(0)
+        text = await self.services.database.call(
+            routine, self.caller.rights, *args, connection=self._connection
+        )
+        self._spend(len(text))
+        return decode(shape, text)
+
+    def _spend(self, size: int) -> None:
+        if self._unread is not None:
+            self._unread -= size
+            if self._unread < 0:
+                raise LimitExceeded("One response may read 128 MiB of JSON. Ask for fewer rows or fields.")

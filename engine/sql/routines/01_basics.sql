@@ -1,0 +1,84 @@
+-- The clock, rights, limits and the shape of an answer.
+
+-- Every stamp and deadline reads this. The pytest plugin replaces it.
+create or replace function waitrow.clock() returns timestamptz language sql as $$ select clock_timestamp() $$;
+
+-- Only seconds are ever added to a time: adding days would follow the session's time zone.
+create or replace function waitrow.seconds(n float8) returns interval language sql immutable as $$
+  select make_interval(secs => n)
+$$;
+
+create or replace function waitrow.iso(at timestamptz) returns text language sql stable as $$
+  select to_char(at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+$$;
+
+create or replace function waitrow.texts(list jsonb) returns text[] language sql immutable strict as $$
+  select case when jsonb_typeof(list) = 'array' then array(select jsonb_array_elements_text(list)) end
+$$;
+
+-- Two objects with no key in common as one, with their text untouched.
+create or replace function waitrow.merged(a json, b json) returns json language sql immutable as $$
+  select case when b is null or b::text = '{}' then a when a is null or a::text = '{}' then b
+              else (left(rtrim(a::text), -1) || ',' || substr(b::text, 2))::json end
+$$;
+
+-- Rights are lists of roles, and null for an admin.
+create or replace function waitrow.allows(rights text[], role text) returns boolean language sql immutable as $$
+  select rights is null or (role = any(rights)) is true
+$$;
+
+-- Written so that no index can serve it: a lookup by key must never be planned by namespace.
+create or replace function waitrow.sees(c waitrow.command, namespace text, role text) returns boolean
+language sql immutable as $$
+  select (namespace = c.namespace and waitrow.allows(c.sees, role)) is true
+$$;
+
+create or replace function waitrow.sees(who jsonb, namespace text, role text) returns boolean
+language sql immutable as $$
+  select (namespace = who ->> 'namespace' and (not who ? 'sees' or who -> 'sees' ? role)) is true
+$$;
+
+create or replace function waitrow.max_items() returns int language sql immutable as $$ select 100000 $$;
+create or replace function waitrow.max_bytes() returns int language sql immutable as $$ select 64 << 20 $$;
+create or replace function waitrow.max_metadata() returns int language sql immutable as $$ select 64 << 10 $$;
+create or replace function waitrow.max_held() returns int language sql immutable as $$ select 1000 $$;
+
+-- An entry's share of the delivered value. The constant covers field names, the stamp and a link.
+create or replace function waitrow.entry_size(key text, payload json, actor text) returns int
+language sql immutable as $$
+  select 160 + octet_length(key) + coalesce(octet_length(payload::text), 0) + coalesce(octet_length(actor), 0)
+$$;
+
+-- Refuses a read before it builds more JSON than one response may hold.
+create or replace function waitrow.afford(bytes numeric) returns boolean language plpgsql immutable as $$
+begin
+  if bytes > 128 << 20 then
+    raise 'One response may read 128 MiB of JSON. Ask for fewer rows or fields.' using errcode = 'WR001';
+  end if;
+  return true;
+end $$;
+
+create or replace function waitrow.is_writable() returns json language sql as $$
+  select to_json(not current_setting('transaction_read_only')::boolean)
+$$;
+
+create or replace function waitrow.answer(
+  outcome text, ok boolean, message text default null, e waitrow.state default null, detail json default null
+) returns waitrow.answer language sql immutable as $$
+  select row(outcome, ok, message, '[]', false, e.id, e.count, e.max - e.count, false, e.workflow_id,
+             null, detail, null)::waitrow.answer
+$$;
+
+create or replace function waitrow.refusal(outcome text, message text, e waitrow.state default null)
+returns waitrow.answer language sql immutable as $$
+  select waitrow.answer(outcome, false, message, e)
+$$;
+
+create or replace function waitrow.invalid(path text, message text, e waitrow.state default null)
+returns waitrow.answer language plpgsql immutable as $$
+declare
+  a waitrow.answer := waitrow.refusal('invalid', path || ': ' || message, e);
+begin
+  a.violations := jsonb_build_array(jsonb_build_object('path', string_to_array(path, '.'), 'message', message));
+  return a;
+end $$;

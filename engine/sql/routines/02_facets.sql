@@ -1,0 +1,100 @@
+-- Facets: a row's stored metadata, plus those derived from its counters and items when asked for.
+
+create or replace function waitrow.derived_names() returns text[] language sql immutable as $$
+  select array['batch_pending', 'batch_count', 'batch_keys', 'accumulate_keys', 'accumulate_count', 'accumulate_max']
+$$;
+
+create or replace function waitrow.open_keys(row_id uuid) returns text[] language sql stable as $$
+  select array(select key from waitrow.items
+               where escalation_id = row_id and slot is not null and at is null order by slot)
+$$;
+
+-- The derived facets, with their lists of keys left empty.
+create or replace function waitrow.counters(kind waitrow.kind, count int, max int) returns jsonb
+language sql stable as $$
+  select case kind
+    when 'batch' then jsonb_build_object('batch_count', max - count) || '{"batch_pending": [], "batch_keys": []}'
+    when 'accumulator' then
+      jsonb_strip_nulls(jsonb_build_object('accumulate_count', count, 'accumulate_max', max))
+      || '{"accumulate_keys": []}'
+    else '{}' end
+$$;
+
+create or replace function waitrow.key_lists(row_id uuid, kind waitrow.kind) returns jsonb
+language plpgsql stable as $$
+begin
+  return case kind
+    when 'batch' then jsonb_build_object(
+      'batch_pending', waitrow.open_keys(row_id),
+      'batch_keys', array(select key from waitrow.items
+                          where escalation_id = row_id and slot is not null order by slot))
+    else jsonb_build_object(
+      'accumulate_keys', array(select key from waitrow.items
+                               where escalation_id = row_id and position is not null order by position))
+  end;
+end $$;
+
+create or replace function waitrow.outline(e waitrow.escalations) returns jsonb language sql stable as $$
+  select e.metadata || waitrow.counters(e.kind, e.count, e.max)
+$$;
+
+create or replace function waitrow.metadata(e waitrow.escalations) returns jsonb language sql stable as $$
+  select case when e.kind = 'single' then e.metadata else waitrow.outline(e) || waitrow.key_lists(e.id, e.kind) end
+$$;
+
+create or replace function waitrow.facet(e waitrow.escalations, key text) returns jsonb language sql stable as $$
+  select case when key in ('batch_pending', 'batch_keys', 'accumulate_keys') then waitrow.metadata(e) -> key
+              when key = any(waitrow.derived_names()) then waitrow.outline(e) -> key
+              else e.metadata -> key end
+$$;
+
+create or replace function waitrow.number(value jsonb) returns numeric language sql immutable as $$
+  select case when jsonb_typeof(value) = 'number' then value::numeric end
+$$;
+
+-- The lists of keys, cut down to those that `facets` names, so that a test costs the same on any row.
+create or replace function waitrow.named_keys(row_id uuid, kind waitrow.kind, facets jsonb) returns jsonb
+language plpgsql stable as $$
+declare
+  named text[] := waitrow.texts(facets -> 'accumulate_keys') || waitrow.texts(facets -> 'batch_pending')
+                  || waitrow.texts(facets -> 'batch_keys');
+  present jsonb;
+  open jsonb;
+begin
+  if named is null or kind = 'single' then
+    return '{}';
+  end if;
+  select coalesce(jsonb_agg(key), '[]'), coalesce(jsonb_agg(key) filter (where at is null), '[]')
+  into present, open from waitrow.items where key = any(named) and escalation_id = row_id;
+  return case kind when 'batch' then jsonb_build_object('batch_keys', present, 'batch_pending', open)
+                   else jsonb_build_object('accumulate_keys', present) end;
+end $$;
+
+-- Containment. With constant facets this folds to a test that the GIN indexes serve.
+create or replace function waitrow.contains(e waitrow.escalations, facets jsonb) returns boolean
+language sql stable as $$
+  select (facets - waitrow.derived_names() = '{}'
+          or e.metadata <> '{}' and e.metadata @> (facets - waitrow.derived_names()))
+     and (not facets ?| waitrow.derived_names()
+          or (waitrow.outline(e) || waitrow.named_keys(e.id, e.kind, facets)) @> facets)
+$$;
+
+create or replace function waitrow.all_stored(options jsonb[]) returns boolean language sql immutable as $$
+  select not exists (select from unnest(options) facets where facets = '{}' or facets ?| waitrow.derived_names())
+$$;
+
+-- The rows with the key that `facets` names, from the item index. Null if it names none, or if so
+-- many rows have it that walking the queue is quicker.
+create or replace function waitrow.holders(facets jsonb) returns uuid[] language plpgsql stable strict as $$
+declare
+  held text := coalesce(facets #>> '{accumulate_keys,0}', facets #>> '{batch_keys,0}');
+  open text := facets #>> '{batch_pending,0}';
+  ids uuid[];
+begin
+  if held is not null then
+    ids := array(select escalation_id from waitrow.items where key = held limit 500);
+  elsif open is not null then
+    ids := array(select escalation_id from waitrow.items where key = open and position is null limit 500);
+  end if;
+  return case when cardinality(ids) < 500 then ids end;
+end $$;

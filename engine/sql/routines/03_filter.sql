@@ -1,0 +1,76 @@
+-- Which rows a filter matches, for searches and writes alike.
+
+create or replace function waitrow.filter(given jsonb, namespace text, actor text, rights text[])
+returns waitrow.filter language plpgsql stable as $$
+declare
+  f waitrow.filter := jsonb_populate_record(null::waitrow.filter, given);
+begin
+  f.namespace := namespace;
+  f.actor := actor;
+  f.now := waitrow.clock();
+  f.ids := waitrow.holders(f.facets);
+  if rights is not null then
+    f.roles := array(select role from unnest(rights) role where waitrow.allows(f.roles, role));
+  end if;
+  return f;
+end $$;
+
+create or replace function waitrow.filter(given jsonb, who jsonb) returns waitrow.filter language sql stable as $$
+  select waitrow.filter(given, who ->> 'namespace', who ->> 'actor', waitrow.texts(who -> 'sees'))
+$$;
+
+-- A facet selector, as a filter on pending rows.
+create or replace function waitrow.facet_filter(facet jsonb, kind waitrow.kind default null) returns jsonb
+language sql stable as $$
+  select jsonb_build_object('facets', jsonb_build_object(facet ->> 'key', facet -> 'value'),
+                            'roles', facet -> 'restrict_roles', 'statuses', array['pending'],
+                            'kinds', case when kind is not null then array[kind] end)
+$$;
+
+create or replace function waitrow.is_overdue(deadline timestamptz, idle_until timestamptz, now timestamptz)
+returns boolean language sql immutable as $$
+  select (least(deadline, idle_until) <= now) is true
+$$;
+
+create or replace function waitrow.is_available(e waitrow.escalations, actor text, now timestamptz)
+returns boolean language sql immutable as $$
+  select e.status = 'pending' and (e.claimed_until > now and e.assigned_to is distinct from actor) is not true
+$$;
+
+-- Callers set plan_cache_mode = force_custom_plan. Postgres then inlines this, drops every condition
+-- that is not in use, and plans for the values at hand, which is what keeps skewed data fast.
+create or replace function waitrow.matching(f waitrow.filter) returns setof waitrow.escalations
+language sql stable as $$
+  select * from waitrow.escalations e
+  where e.namespace = f.namespace
+    and (f.ids is null or e.id = any(f.ids))
+    -- Only plain equality lets the queue index supply the order.
+    and (f.roles is null
+         or case when cardinality(f.roles) = 1 then e.role = (f.roles)[1] else e.role = any(f.roles) end)
+    and (f.statuses is null or e.status = any(f.statuses))
+    and (f.kinds is null or e.kind = any(f.kinds))
+    and (f.types is null or e.type = any(f.types))
+    and (f.subtypes is null or e.subtype = any(f.subtypes))
+    and (f.entity is null or e.entity = f.entity)
+    and (f.workflow_id is null or e.workflow_id = f.workflow_id)
+    and (f.assigned_to is null or e.assigned_to = f.assigned_to)
+    and (f.available is null or waitrow.is_available(e, f.actor, f.now) = f.available)
+    and (f.created_after is null or e.created_at > f.created_after)
+    and (f.settled_after is null or e.settled_at > f.settled_after)
+    and (f.expires_within is null
+         or e.status = 'pending'
+            and e.look_at <= f.now + waitrow.seconds(f.expires_within)
+            and least(e.deadline, e.idle_until) <= f.now + waitrow.seconds(f.expires_within))
+    and (f.facets is null or waitrow.contains(e, f.facets))
+    and (f.any_of is null or case
+      when waitrow.all_stored(f.any_of) then e.metadata <> '{}' and e.metadata @> any(f.any_of)
+      else exists (select from unnest(f.any_of) facets where waitrow.contains(e, facets)) end)
+    and (f.none_of is null or not case
+      when waitrow.all_stored(f.none_of) then e.metadata @> any(f.none_of)
+      else exists (select from unnest(f.none_of) facets where waitrow.contains(e, facets)) end)
+    and (f.has_keys is null or waitrow.outline(e) ?& f.has_keys)
+    and (f.ranges is null or not exists (
+      select from jsonb_to_recordset(f.ranges) r (key text, gt numeric, gte numeric, lt numeric, lte numeric),
+                  waitrow.number(waitrow.outline(e) -> r.key) n
+      where n is null or n <= r.gt or n < r.gte or n >= r.lt or n > r.lte))
+$$;

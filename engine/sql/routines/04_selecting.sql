@@ -1,0 +1,142 @@
+-- Finding and locking the rows that a write is for.
+--
+-- Locks are taken in one order: idempotency key, signal key or facet, rows by id, then runs.
+-- A pick is made unlocked, and made again once its row is locked.
+
+create or replace function waitrow.lock_row(c waitrow.command, row_id uuid) returns waitrow.state
+language plpgsql as $$
+declare
+  e waitrow.state;
+begin
+  select * into e from waitrow.state s where id = row_id and waitrow.sees(c, s.namespace, s.role) for no key update;
+  return e;
+end $$;
+
+create or replace function waitrow.lock_rows(ids uuid[]) returns void language plpgsql as $$
+begin
+  perform from waitrow.escalations where id = any(ids) order by id for no key update;
+end $$;
+
+create or replace function waitrow.has_room(count int, max int, bytes int, more int) returns boolean
+language sql immutable as $$
+  select count < coalesce(max, waitrow.max_items()) and bytes + more <= waitrow.max_bytes()
+$$;
+
+-- The candidate that `verb` prefers, or else the first, whose guards then say why it will not do.
+create or replace function waitrow.pick_by_facet(
+  c waitrow.command, facet jsonb, verb text, item_key text, other_than uuid
+) returns uuid language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+  kind waitrow.kind := case when verb in ('fill', 'flag') then 'batch'
+                            when verb in ('add', 'remove') then 'accumulator' end;
+  f waitrow.filter := waitrow.filter(waitrow.facet_filter(facet, kind), c.namespace, c.actor, c.writes);
+  holding waitrow.filter := f;
+  size int := waitrow.entry_size(item_key, c.payload, c.actor);
+  picked uuid;
+begin
+  if kind = 'accumulator' then
+    holding.statuses := null;
+    holding.ids := waitrow.holders(jsonb_build_object('accumulate_keys', array[item_key]));
+    -- A row that has just delivered the key counts too: a double-read must not land in the next bin.
+    if holding.ids is distinct from '{}' then
+      select e.id into picked from waitrow.matching(holding) e
+      join waitrow.items i on i.key = item_key and i.escalation_id = e.id
+      where e.id is distinct from other_than
+        and (e.status = 'pending' and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
+             or verb = 'add' and not e.replaces
+                and (e.status = 'pending' or e.status <> 'cancelled' and e.settled_at > f.now - interval '10s'))
+      order by e.status, e.priority, e.created_at limit 1;
+    end if;
+  elsif verb in ('resolve', 'release') and c.actor is not null then
+    select e.id into picked from waitrow.matching(f) e
+    where e.assigned_to = c.actor and e.claimed_until > f.now
+      and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
+    order by e.priority, e.created_at limit 1;
+  end if;
+  foreach size in array case when verb = 'add' then array[size, null] else array[null::int] end loop
+    exit when picked is not null;
+    select e.id into picked from waitrow.matching(f) e
+    where e.id is distinct from other_than and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
+      and (size is null or waitrow.has_room(e.count, e.max, e.bytes, size))
+    order by e.priority, e.created_at limit 1;
+  end loop;
+  return picked;
+end $$;
+
+create or replace function waitrow.pick(
+  c waitrow.command, selector jsonb, verb text, item_key text, other_than uuid default null
+) returns uuid language plpgsql as $$
+begin
+  if selector ? 'id' then
+    return selector ->> 'id';
+  elsif selector ? 'signal_key' then
+    return (select id from waitrow.escalations
+            where signal_key = selector ->> 'signal_key' and (namespace = c.namespace) is true);
+  elsif verb = 'add' then
+    -- Adds by one facet take turns, or two of one key could each pick a different row.
+    perform pg_advisory_xact_lock(hashtext('waitrow facet'),
+                                  hashtext(c.namespace || (selector -> 'facet') - 'restrict_roles'));
+  end if;
+  return waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than);
+end $$;
+
+-- The first unclaimed match. Claimers skip past each other, and wait only if nothing else is free.
+create or replace function waitrow.lock_unclaimed(c waitrow.command) returns waitrow.state
+language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+  given jsonb := coalesce(c.filter, waitrow.facet_filter(c."by" -> 'facet'));
+  f waitrow.filter;
+  seen record;
+  e waitrow.state;
+  busy uuid;
+  reach int := 8;
+begin
+  loop
+    f := waitrow.filter(given, c.namespace, c.actor, c.writes);
+    busy := null;
+    for seen in
+      select m.id, m.version, row_number() over () as place from (
+        select m.id, m.version from waitrow.matching(f) m
+        where waitrow.is_available(m, null, f.now) and not waitrow.is_overdue(m.deadline, m.idle_until, f.now)
+        order by m.priority, m.created_at limit reach) m
+    loop
+      select * into e from waitrow.state where id = seen.id and version = seen.version
+      for no key update skip locked;
+      if found then
+        return e;
+      end if;
+      busy := coalesce(busy, seen.id);
+    end loop;
+    if busy is null then
+      return null;
+    elsif seen.place = reach then
+      reach := reach * 8;
+    else
+      perform waitrow.lock_rows(array[busy]);
+    end if;
+  end loop;
+end $$;
+
+-- The row that a one-row write is for, locked. Its id is null if the caller can see none.
+create or replace function waitrow.lock_target(c waitrow.command) returns waitrow.state language plpgsql as $$
+declare
+  e waitrow.state;
+  picked uuid;
+begin
+  if c."by" ? 'id' then
+    select * into e from waitrow.state s
+    where id = (c."by" ->> 'id')::uuid and waitrow.sees(c, s.namespace, s.role) for no key update;
+  elsif c."by" ? 'signal_key' then
+    select * into e from waitrow.state s
+    where signal_key = c."by" ->> 'signal_key' and waitrow.sees(c, s.namespace, s.role) for no key update;
+  elsif c.verb = 'claim' then
+    e := waitrow.lock_unclaimed(c);
+  else
+    loop
+      picked := waitrow.pick(c, c."by", c.verb, c.item_key);
+      exit when picked is not distinct from e.id;
+      e := waitrow.lock_row(c, picked);
+    end loop;
+  end if;
+  return e;
+end $$;

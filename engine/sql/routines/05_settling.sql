@@ -1,0 +1,106 @@
+-- Changing a locked row: every change goes through `save`, and every ending through `settle`.
+
+-- Stores `e` as the next version with the command's facet patch, and appends its one event.
+create or replace function waitrow.save(
+  e waitrow.state, c waitrow.command, outcome text, event text default 'updated', previous_role text default null
+) returns waitrow.answer language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+begin
+  with saved as (
+    update waitrow.escalations set
+      version = version + 1, updated_at = now, status = e.status, trigger = e.trigger, settled_at = e.settled_at,
+      role = e.role, priority = e.priority, schema_version = e.schema_version,
+      count = e.count, arrivals = e.arrivals, bytes = e.bytes,
+      assigned_to = e.assigned_to, claimed_until = e.claimed_until,
+      deadline = e.deadline, idle_until = e.idle_until,
+      look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
+      metadata = coalesce(metadata || c.metadata, metadata)
+    where id = e.id returning version
+  )
+  insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
+                              change, role, previous_role, actor, item_key)
+  select now, e.id, version, e.count, e.max - e.count, c.partner, e.namespace, event,
+         case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
+                     when 'flag' then 'flagged' end,
+         e.role, previous_role, c.actor, c.item_key
+  from saved;
+  return waitrow.answer(outcome, true, null, e);
+end $$;
+
+create or replace function waitrow.filled_items(row_id uuid) returns json language sql stable as $$
+  select coalesce(json_object_agg(key, payload order by position), '{}')
+  from waitrow.items where escalation_id = row_id and position is not null
+$$;
+
+create or replace function waitrow.flags_by_key(row_id uuid) returns json language sql stable as $$
+  select coalesce(json_object_agg(key, json_build_object(
+    'label', label, 'payload', payload, 'actor', actor, 'at', waitrow.iso(at)) order by at), '{}')
+  from waitrow.flags where escalation_id = row_id
+$$;
+
+-- What the wait returns, less $resolution. Null stands for False or None.
+create or replace function waitrow.delivered(e waitrow.state, resolver_payload json) returns json
+language plpgsql as $$
+begin
+  if e.status = 'cancelled' then
+    return null;
+  elsif e.kind = 'accumulator' then
+    -- Built as text to leave out absent fields: json_strip_nulls would reach into the payloads.
+    return waitrow.merged((
+      select concat('{"$accumulated":[', string_agg(concat(
+        '{"itemKey":', to_json(key), ',"payload":' || payload::text, ',"at":"', waitrow.iso(at), '"',
+        ',"actor":' || to_json(actor)::text, ',"reciprocalId":"' || reciprocal_id || '"', '}'
+      ), ',' order by position), '],"$trigger":"', e.trigger, '"}')::json
+      from waitrow.items where escalation_id = e.id and position is not null
+    ), resolver_payload);
+  elsif e.trigger = 'resolve' then
+    return resolver_payload;
+  elsif e.trigger = 'count' then
+    return waitrow.filled_items(e.id);
+  elsif e.trigger = 'flag' then
+    return waitrow.merged(waitrow.filled_items(e.id),
+                          json_build_object('$flags', waitrow.flags_by_key(e.id), '$trigger', e.trigger));
+  elsif e.partial_on_timeout then
+    return waitrow.merged(waitrow.filled_items(e.id), json_build_object('$trigger', e.trigger));
+  end if;
+  return null;
+end $$;
+
+-- Ends a pending row and wakes its workflow. No trigger means that it was cancelled.
+create or replace function waitrow.settle(e waitrow.state, c waitrow.command, outcome text, trigger text)
+returns waitrow.answer language plpgsql as $$
+declare
+  a waitrow.answer;
+  value json;
+  resolver json;
+begin
+  e.status := case when trigger is null then 'cancelled' when trigger = 'timeout' then 'expired' else 'resolved' end;
+  e.trigger := trigger;
+  e.settled_at := waitrow.clock();
+  e.claimed_until := null;
+  if e.status = 'resolved' and c.actor is not null then
+    c.metadata := coalesce(c.metadata, '{}') || jsonb_build_object('resolved_by', c.actor);
+    resolver := json_strip_nulls(
+      json_build_object('escalationId', e.id, 'resolvedBy', c.actor, 'resolvedByEmail', c.email));
+  end if;
+  value := waitrow.delivered(e, case when trigger = 'resolve' then c.payload end);
+  if value is not null then
+    update waitrow.escalations set resolver_payload = value, resolution = resolver where id = e.id;
+  end if;
+  a := waitrow.save(e, c, outcome, e.status::text);
+  a.signaled := e.run is not null and waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null);
+  return a;
+end $$;
+
+create or replace function waitrow.expire(e waitrow.state) returns waitrow.answer language sql as $$
+  select waitrow.settle(e, null::waitrow.command, 'expired', 'timeout')
+$$;
+
+create or replace function waitrow.release(e waitrow.state, c waitrow.command) returns waitrow.answer
+language plpgsql as $$
+begin
+  e.assigned_to := null;
+  e.claimed_until := null;
+  return waitrow.save(e, c, 'released', 'released');
+end $$;

@@ -1,0 +1,106 @@
+-- Each guard answers with its refusal, or with null to let the write go on.
+-- A write is then a `coalesce` of its guards, in the order in which they apply, and its change.
+
+create or replace function waitrow.unless_writable(e waitrow.state, c waitrow.command) returns waitrow.answer
+language plpgsql immutable as $$
+begin
+  if e.id is null then
+    return waitrow.refusal('not-found', 'No row that you can see matches the selector.');
+  elsif not waitrow.allows(c.writes, e.role) then
+    return waitrow.refusal('forbidden', format('You may watch the role %s, but not write to it.', to_json(e.role)), e);
+  end if;
+  return null;
+end $$;
+
+-- A row past its deadline expires here, so that the answer never depends on the timer.
+create or replace function waitrow.unless_pending(e waitrow.state) returns waitrow.answer language plpgsql as $$
+declare
+  a waitrow.answer;
+begin
+  if e.status <> 'pending' then
+    return waitrow.refusal('already-' || e.status, format('The row is already %s.', e.status), e);
+  elsif waitrow.is_overdue(e.deadline, e.idle_until, waitrow.clock()) then
+    a := waitrow.refusal('already-expired', 'The row''s deadline has passed.', e);
+    a.signaled := (waitrow.expire(e)).signaled;
+    return a;
+  end if;
+  return null;
+end $$;
+
+create or replace function waitrow.unless_accumulator(e waitrow.state) returns waitrow.answer
+language sql immutable as $$
+  select case when e.kind <> 'accumulator'
+              then waitrow.refusal('not-accumulator', 'The row does not declare `accumulate`.', e) end
+$$;
+
+create or replace function waitrow.claimant(e waitrow.state) returns text language sql as $$
+  select case when e.claimed_until > waitrow.clock() then e.assigned_to end
+$$;
+
+create or replace function waitrow.unless_unclaimed(e waitrow.state, c waitrow.command, own_needed boolean)
+returns waitrow.answer language plpgsql as $$
+declare
+  claimant text := waitrow.claimant(e);
+begin
+  if claimant is not null and claimant is distinct from c.actor then
+    return waitrow.refusal('claimed-by-other', format('%s has claimed the row until %s.',
+                                                      to_json(claimant), waitrow.iso(e.claimed_until)), e);
+  elsif own_needed and claimant is null then
+    return waitrow.refusal('claim-required', 'You hold no live claim on the row.', e);
+  end if;
+  return null;
+end $$;
+
+create or replace function waitrow.unless_fits(e waitrow.state, more int) returns waitrow.answer
+language sql immutable as $$
+  select case when e.bytes + more > waitrow.max_bytes()
+              then waitrow.refusal('full', 'The collection would pass 64 MiB.', e) end
+$$;
+
+create or replace function waitrow.unless_patch_fits(e waitrow.state, patch jsonb) returns waitrow.answer
+language plpgsql strict as $$
+declare
+  own text := (select ((metadata - 'schema_version') || patch)::text from waitrow.escalations where id = e.id);
+begin
+  -- The limit is on compact JSON, but jsonb prints spaces between its strings.
+  if octet_length(own) > waitrow.max_metadata()
+     and octet_length(regexp_replace(own, '("(?:[^"\\]|\\.)*")| ', '\1', 'g')) > waitrow.max_metadata() then
+    return waitrow.invalid('metadata', 'would pass 64 KiB with this patch', e);
+  end if;
+  return null;
+end $$;
+
+-- Forms are checked in Python. A write carries its verdicts, each named for one form and one
+-- payload. If the one needed is missing, nothing lands, and the engine checks and sends it again.
+create or replace function waitrow.unless_valid(
+  e waitrow.state, c waitrow.command, part text, payload json, place text[] default '{}'
+) returns waitrow.answer language plpgsql as $$
+declare
+  form uuid;
+  name text;
+  a waitrow.answer;
+begin
+  select case when part = 'schema' or item_schema is not null then id end into form from waitrow.forms
+  where namespace = e.namespace and role = e.role and version <= coalesce(e.schema_version, 2147483647)
+  order by version desc limit 1;
+  if form is null then
+    return null;
+  end if;
+  payload := coalesce(payload, '{}');
+  name := concat_ws(' ', form, part, encode(sha256(convert_to(payload::text, 'UTF8')), 'hex'));
+  if c.verdicts -> name = '[]' then
+    return null;
+  end if;
+  a := waitrow.refusal('invalid', null, e);
+  if c.verdicts -> name is null then
+    a.unchecked := jsonb_build_array(jsonb_build_object('form', form, 'part', part, 'payload', payload::text));
+  else
+    select jsonb_agg(jsonb_set(v, '{path}', path)),
+           'The payload does not fit the form. ' || string_agg(concat_ws(
+             ': ', nullif(array_to_string(waitrow.texts(path), '.'), ''), v ->> 'message'), '; ') filter (where n <= 5)
+    into a.violations, a.message
+    from jsonb_array_elements(c.verdicts -> name) with ordinality found (v, n),
+         lateral (select to_jsonb(place) || (v -> 'path') as path) placed;
+  end if;
+  return a;
+end $$;

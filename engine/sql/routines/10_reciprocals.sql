@@ -1,0 +1,159 @@
+-- The writes that can span rows: a reciprocal add, a removal and a move.
+
+-- Locks the row `by`, the row `to` or `reciprocal`, and the row that the item links to, in that
+-- order in the result. Locking in order of id keeps crossed writes from deadlocking.
+create or replace function waitrow.lock_all(c waitrow.command) returns uuid[] language plpgsql as $$
+declare
+  locked uuid[];
+  main uuid;
+  picked uuid[];
+begin
+  loop
+    main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' else 'remove' end, c.item_key);
+    picked := array[
+      main,
+      case c.verb when 'link' then waitrow.pick(c, c.reciprocal, 'add', coalesce(main::text, ''))
+                  when 'move' then waitrow.pick(c, c."to", 'add', c.item_key, main) end,
+      (select reciprocal_id from waitrow.items where c.verb <> 'link' and key = c.item_key and escalation_id = main)];
+    exit when picked = locked;
+    perform waitrow.lock_rows(picked);
+    locked := picked;
+  end loop;
+  return locked;
+end $$;
+
+-- A refusal by the other row, as the answer for `e`.
+create or replace function waitrow.refused_by_other(e waitrow.state, other waitrow.answer) returns waitrow.answer
+language plpgsql immutable strict as $$
+declare
+  a waitrow.answer := waitrow.refusal(
+    'reciprocal-' || case when other.outcome like 'already-%' then 'terminal'
+                          else replace(other.outcome, '-item', '') end,
+    'The reciprocal row refused. ' || other.message, e);
+begin
+  a.reciprocal := to_json(other);
+  return a;
+end $$;
+
+create or replace function waitrow.link(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  ids uuid[] := waitrow.lock_all(c);
+  e waitrow.state := waitrow.lock_row(c, ids[1]);
+  other waitrow.state := waitrow.lock_row(c, ids[2]);
+  back waitrow.command;
+  a waitrow.answer;
+begin
+  c.verb := 'add';
+  back := c;
+  c.partner := other.id;
+  back.partner := e.id;
+  back.item_key := e.id;
+  back.payload := c.reciprocal_payload;
+  back.metadata := null;
+  a := coalesce(
+    case when c."by" = c.reciprocal and not c."by" ? 'facet' or e.id = other.id
+         then waitrow.invalid('reciprocal', 'names the same row as the selector', e) end,
+    waitrow.unless_writable(e, c),
+    case when other.id is not null then waitrow.unless_writable(other, c) end,
+    waitrow.unless_addable(e, c),
+    waitrow.refused_by_other(e, coalesce(waitrow.unless_writable(other, c), waitrow.unless_addable(other, back))),
+    waitrow.unless_patch_fits(e, c.metadata),
+    waitrow.unless_valid(e, c, 'item_schema', c.payload),
+    waitrow.unless_valid(other, c, 'item_schema', back.payload, '{reciprocalPayload}'));
+  if a.outcome is null then
+    a := waitrow.put(e, c);
+    a.reciprocal := to_json(waitrow.put(other, back));
+  end if;
+  return a;
+end $$;
+
+-- The linked row while it can still change. One that has settled is history, and stays as it is.
+create or replace function waitrow.live_partner(row_id uuid) returns waitrow.state language sql as $$
+  select * from waitrow.state
+  where id = row_id and status = 'pending' and not waitrow.is_overdue(deadline, idle_until, waitrow.clock())
+$$;
+
+create or replace function waitrow.unless_partner_writable(e waitrow.state, partner waitrow.state, c waitrow.command)
+returns waitrow.answer language sql immutable as $$
+  select case when partner.id is not null and not waitrow.allows(c.writes, partner.role)
+              then waitrow.refusal('forbidden', 'The item is linked to a row that you may not write.', e) end
+$$;
+
+-- The partner's entry for `e`. It is keyed by the row's id only if `e` was the container.
+create or replace function waitrow.entry_linking(partner uuid, e waitrow.state, item_key text) returns waitrow.items
+language plpgsql as $$
+declare
+  entry waitrow.items;
+begin
+  select * into entry from waitrow.items
+  where key = e.id::text and escalation_id = partner and reciprocal_id = e.id and item_key <> partner::text;
+  if not found then
+    select * into entry from waitrow.items
+    where escalation_id = partner and position is not null and reciprocal_id = e.id
+    order by key = e.id::text limit 1;
+  end if;
+  return entry;
+end $$;
+
+create or replace function waitrow.remove(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  ids uuid[] := waitrow.lock_all(c);
+  e waitrow.state := waitrow.lock_row(c, ids[1]);
+  partner waitrow.state := waitrow.live_partner(ids[3]);
+  a waitrow.answer := coalesce(
+    waitrow.unless_writable(e, c),
+    waitrow.unless_partner_writable(e, partner, c),
+    waitrow.unless_removable(e, c.item_key));
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  c.partner := ids[3];
+  a := waitrow.take(e, c);
+  if partner.id is not null then
+    c.item_key := (waitrow.entry_linking(partner.id, e, c.item_key)).key;
+    c.partner := e.id;
+    a.reciprocal := to_json(waitrow.take(partner, c));
+  end if;
+  return a;
+end $$;
+
+create or replace function waitrow.move(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  ids uuid[] := waitrow.lock_all(c);
+  source waitrow.state := waitrow.lock_row(c, ids[1]);
+  e waitrow.state := waitrow.lock_row(c, ids[2]);
+  partner waitrow.state := waitrow.live_partner(ids[3]);
+  old_key text := case when partner.id is not null then (waitrow.entry_linking(partner.id, source, c.item_key)).key end;
+  new_key text := case when old_key = source.id::text then e.id::text else old_key end;
+  a waitrow.answer;
+begin
+  c.verb := 'add';
+  c.partner := ids[3];
+  c.payload := (select payload from waitrow.items where key = c.item_key and escalation_id = source.id);
+  a := coalesce(
+    case when c."by" = c."to" and not c."by" ? 'facet' or e.id = source.id
+         then waitrow.invalid('to', 'names the row that the item is moving from', e) end,
+    waitrow.unless_writable(source, c),
+    waitrow.unless_partner_writable(source, partner, c),
+    waitrow.unless_removable(source, c.item_key),
+    waitrow.unless_writable(e, c),
+    case when e.id = c.partner then waitrow.invalid('to', 'names the row that the item is linked to', e) end,
+    waitrow.unless_addable(e, c),
+    case when exists (select from waitrow.items where key = new_key and escalation_id = partner.id and new_key <> old_key)
+         then waitrow.refusal('reciprocal-duplicate', 'The linked row already holds the destination.', e) end,
+    waitrow.unless_valid(e, c, 'item_schema', c.payload));
+  if a.outcome is not null then
+    return a;
+  end if;
+  perform waitrow.take(source, c);
+  a := waitrow.put(e, c);
+  if partner.id is not null then
+    update waitrow.items set key = new_key, reciprocal_id = e.id where key = old_key and escalation_id = partner.id;
+    c.verb := 'move';
+    c.item_key := new_key;
+    c.partner := e.id;
+    a.reciprocal := to_json(waitrow.save(partner, c, 'updated'));
+  end if;
+  return a;
+end $$;

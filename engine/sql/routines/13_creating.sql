@@ -1,0 +1,119 @@
+-- Creating a row, complete from its first moment: facets, items, timer and early writes.
+
+create or replace function waitrow.unless_declarable(c waitrow.command, d waitrow.declaration, e waitrow.state)
+returns waitrow.answer language plpgsql as $$
+declare
+  missing text;
+  item record;
+  a waitrow.answer;
+  unchecked jsonb := '[]';
+  bytes bigint := 0;
+begin
+  if d.schema_version is not null and not exists (
+    select from waitrow.forms where namespace = c.namespace and role = d.role and version = d.schema_version
+  ) then
+    return waitrow.invalid('schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
+  end if;
+  if d.lookups is not null then
+    select name into missing from waitrow.looked_up(c.namespace, d.lookups) where entry is null;
+    if found then
+      return waitrow.invalid('lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
+    end if;
+  end if;
+  if d.filled is null then
+    return null;
+  end if;
+  for item in select * from json_to_recordset(d.filled) f (item_key text, payload json, actor text) loop
+    bytes := bytes + waitrow.entry_size(item.item_key, item.payload, item.actor);
+    a := waitrow.unless_valid(e, c, 'schema', item.payload, array['filled', item.item_key]);
+    if a.outcome is not null and a.unchecked is null then
+      return a;
+    end if;
+    unchecked := unchecked || coalesce(a.unchecked, '[]');
+  end loop;
+  if unchecked <> '[]' then
+    a := waitrow.refusal('invalid', null);
+    a.unchecked := unchecked;
+    return a;
+  end if;
+  return case when bytes > waitrow.max_bytes() then waitrow.invalid('filled', 'would pass 64 MiB') end;
+end $$;
+
+-- `owner` is the run that will wait on the row, if any.
+create or replace function waitrow.create_row(c waitrow.command, owner waitrow.runs default null)
+returns waitrow.answer language plpgsql as $$
+declare
+  d waitrow.declaration := json_populate_record(null::waitrow.declaration, c.declaration);
+  now timestamptz := waitrow.clock();
+  taken text := format('The signal key %s is taken.', to_json(d.signal_key));
+  e waitrow.state;
+  a waitrow.answer;
+  item record;
+begin
+  if not waitrow.allows(c.writes, d.role) then
+    return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
+  elsif c.writes is not null and d.lookups <> '[]' then
+    return waitrow.refusal('forbidden', 'Only admins may declare lookups.');
+  end if;
+  if d.signal_key is not null then
+    perform waitrow.lock_signal(c.namespace, d.signal_key, false);
+    select * into e from waitrow.state where signal_key = d.signal_key and (namespace = c.namespace) is true;
+    if found then
+      return waitrow.refusal('already-exists', taken, case when waitrow.sees(c, e.namespace, e.role) then e end);
+    end if;
+  end if;
+
+  e.namespace := c.namespace;
+  e.role := d.role;
+  e.schema_version := d.schema_version;
+  a := waitrow.unless_declarable(c, d, e);
+  if a.outcome is not null then
+    return a;
+  end if;
+
+  e.id := gen_random_uuid();
+  e.kind := case when d.batch is not null then 'batch' when d.accumulate is not null then 'accumulator' else 'single' end;
+  e.count := case when e.kind <> 'single' then 0 end;
+  e.max := coalesce(cardinality(d.batch), (d.accumulate ->> 'max')::int);
+  e.arrivals := 0;
+  e.bytes := 0;
+  e.workflow_id := owner.id;
+  e.deadline := now + waitrow.seconds(d.timeout);
+  e.claimed_until := now + waitrow.seconds(d.duration_minutes * 60.0);
+  if d.batch is not null then
+    insert into waitrow.items (escalation_id, key, slot)
+    select e.id, key, slot from unnest(d.batch) with ordinality declared (key, slot);
+    for item in select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text) loop
+      e := waitrow.fill_slot(e, item.item_key, item.payload, item.at, item.actor);
+    end loop;
+  end if;
+
+  with created as (
+    insert into waitrow.escalations (
+      id, namespace, signal_key, kind, version, role, priority, schema_version, run, workflow_id,
+      count, max, arrivals, bytes, resolve_at_max, replaces, partial_on_timeout, wake_on_flag, idle_timeout,
+      assigned_to, claimed_until, deadline, look_at, created_at, updated_at,
+      type, subtype, description, entity, workflow_type, metadata, envelope, lookups
+    ) values (
+      e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version, owner.number, owner.id,
+      e.count, e.max, e.arrivals, e.bytes,
+      (d.accumulate ->> 'resolve_at_max')::boolean is not false, (d.accumulate ->> 'unique')::boolean is false,
+      d.partial_on_timeout is true, d.wake_on_flag is true, waitrow.seconds((d.accumulate ->> 'idle_timeout')::float8),
+      d.assignee, e.claimed_until, e.deadline, least(e.deadline, e.claimed_until), now, now,
+      d.type, d.subtype, d.description, d.entity, coalesce(d.workflow_type, owner.type),
+      coalesce(d.metadata, '{}') || jsonb_strip_nulls(jsonb_build_object('schema_version', d.schema_version)),
+      coalesce(d.envelope, '{}'), nullif(d.lookups, '[]')
+    ) on conflict (signal_key, namespace) where signal_key is not null do nothing returning id
+  )
+  insert into waitrow.outbox (at, escalation_id, version, count, remaining, namespace, kind, role, actor)
+  select now, id, 1, e.count, e.max - e.count, c.namespace, 'created', d.role, c.actor from created;
+  if not found then
+    -- A rival took the key after the check above. Going round again finds its row.
+    delete from waitrow.items where escalation_id = e.id and slot is not null;
+    return waitrow.create_row(c, owner);
+  end if;
+
+  a := waitrow.answer('created', true, null, e);
+  a.unchecked := waitrow.apply_held(c, d.signal_key);
+  return a;
+end $$;

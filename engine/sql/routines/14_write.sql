@@ -1,0 +1,125 @@
+-- The one entry point for writes.
+
+create or replace function waitrow.write_row(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  e waitrow.state;
+  a waitrow.answer;
+begin
+  if c.verb = 'claim' and c.actor is null then
+    return waitrow.invalid('caller', 'a claim needs someone to hold it: use engine.acting_as(Caller(id=...))');
+  end if;
+  e := waitrow.lock_target(c);
+  if e.id is null and c.hold_for > 0 and c."by" ? 'signal_key' then
+    a := waitrow.hold(c);
+    if a.outcome is not null then
+      return a;
+    end if;
+    e := waitrow.lock_target(c);
+  end if;
+  if e.id is null or not waitrow.allows(c.writes, e.role) then
+    return waitrow.unless_writable(e, c);
+  end if;
+  case c.verb
+    when 'add' then return waitrow.add(e, c);
+    when 'fill' then return waitrow.fill(e, c);
+    when 'resolve' then return waitrow.resolve(e, c);
+    when 'flag' then return waitrow.flag(e, c);
+    when 'claim' then return waitrow.claim(e, c);
+    when 'release' then return waitrow.give_up(e, c);
+    when 'update' then return waitrow.update(e, c);
+    when 'cancel' then return waitrow.cancel(e, c);
+  end case;
+end $$;
+
+create or replace function waitrow.apply(c waitrow.command) returns waitrow.answer language plpgsql as $$
+begin
+  if c.verb = 'checkpoint' then
+    return waitrow.checkpoint(c);
+  elsif c.lease is not null then
+    if not exists (select from waitrow.runs where number = c.run and lease = c.lease) then
+      return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
+    end if;
+  end if;
+  case c.verb
+    when 'create' then return waitrow.create_row(c);
+    when 'link' then return waitrow.link(c);
+    when 'remove' then return waitrow.remove(c);
+    when 'move' then return waitrow.move(c);
+    when 'start' then return waitrow.start(c);
+    when 'terminate', 'retry' then return waitrow.steer(c);
+    when 'save_form', 'save_knowledge' then return waitrow.save_version(c);
+    else return waitrow.write_row(c);
+  end case;
+end $$;
+
+-- Inserting the receipt first makes a concurrent repeat wait for this transaction.
+create or replace function waitrow.apply_once(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+  first waitrow.receipts;
+  a waitrow.answer;
+begin
+  insert into waitrow.receipts as r (key, fingerprint, at) values (c.receipt, c.fingerprint, now)
+  on conflict (key) do update set fingerprint = c.fingerprint, at = now where r.at <= now - interval '24 hours';
+  if not found then
+    select * into first from waitrow.receipts where key = c.receipt;
+    if first.fingerprint <> c.fingerprint then
+      return waitrow.invalid('idempotencyKey', 'was already used with other arguments');
+    end if;
+    a := json_populate_record(null::waitrow.answer, first.answer);
+    a.replayed := true;
+    return a;
+  end if;
+  a := waitrow.apply(c);
+  if a.ok then
+    update waitrow.receipts set answer = to_json(a) where key = c.receipt;
+  else
+    delete from waitrow.receipts where key = c.receipt;
+  end if;
+  return a;
+end $$;
+
+-- Applies commands in order and answers each. If one needs a form checked, all are undone. If a lock
+-- takes longer than `patience`, or deadlocks, all are undone and the result is null.
+--
+-- The settings pin the plans: every lookup here has an index, whatever size the tables had when planned.
+create or replace function waitrow.write(commands json, patience text, joined boolean) returns json
+language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = 0 as $$
+declare
+  c waitrow.command;
+  a waitrow.answer;
+  answers waitrow.answer[] := '{}';
+  unchecked boolean := false;
+begin
+  if current_setting('transaction_isolation') <> 'read committed' then
+    raise 'Writes need a READ COMMITTED transaction, in which a guard sees the write that it waited for.'
+      using errcode = 'WR002';
+  end if;
+  patience := set_config('lock_timeout', patience, true);
+  begin
+    for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
+      a := case when c.receipt is null then waitrow.apply(c) else waitrow.apply_once(c) end;
+      answers := array_append(answers, a);
+      unchecked := unchecked or a.unchecked is not null;
+    end loop;
+    if unchecked then
+      raise sqlstate 'WR000';
+    elsif joined then
+      -- Only the caller knows when this commits, so the bell has to ride along.
+      perform pg_notify('waitrow', 'changes runs');
+    end if;
+  exception
+    when sqlstate 'WR000' then null;
+    when lock_not_available or deadlock_detected then
+      if joined then
+        raise;  -- The caller's earlier locks may be part of it, so only the caller can start over.
+      end if;
+      return null;
+  end;
+  return to_json(answers);
+end $$;
+
+create or replace function waitrow.ring(topics text) returns json language sql as $$
+  select pg_notify('waitrow', topics); select null::json
+$$;

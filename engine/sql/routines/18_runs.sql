@@ -1,0 +1,204 @@
+-- Starting, ending and reading workflow runs.
+
+create or replace function waitrow.may_use(rights text[], of_type text) returns boolean language sql stable as $$
+  select rights is null or exists (select from waitrow.workflow_types where type = of_type and roles && rights)
+$$;
+
+create or replace function waitrow.render_run(r waitrow.runs) returns json language plpgsql stable as $$
+begin
+  return json_build_object(
+    'id', r.id, 'number', r.number, 'type', r.type, 'status', r.status, 'input', r.input, 'result', r.result,
+    'error', r.error, 'parent_id', case when r.parent is not null then (select id from waitrow.runs where number = r.parent) end);
+end $$;
+
+-- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
+-- The run's lock orders this against its parking, which goes ahead only if it has seen every turn.
+create or replace function waitrow.answer_entry(run_number bigint, entry text, value json) returns boolean
+language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+  state waitrow.run_status;
+  next int;
+begin
+  select status, turns + 1 into state, next from waitrow.runs where number = run_number for no key update;
+  if state in ('completed', 'terminated') then
+    return false;
+  end if;
+  with answered as (
+    update waitrow.entries set turn = next, answered_at = now, due_at = null, outcome = value
+    where run = run_number and key = entry and turn is null returning run
+  )
+  update waitrow.runs set turns = next,
+    status = case when state = 'waiting' then 'running' else state end,
+    run_at = case when state = 'waiting' then now else run_at end
+  where number = run_number and exists (select from answered);
+  return found and state <> 'failed';
+end $$;
+
+-- A child is dormant until its parent releases it.
+create or replace function waitrow.insert_run(space text, run_id text, of_type text, given json, owner bigint)
+returns waitrow.runs language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+  r waitrow.runs;
+begin
+  insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at)
+  values (space, run_id, of_type, given, owner, owner is not null, 'running', case when owner is null then now end, now)
+  on conflict (id, namespace) do nothing returning * into r;
+  return r;
+end $$;
+
+create or replace function waitrow.start(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  d record;
+  declared text[];
+  r waitrow.runs;
+  a waitrow.answer;
+begin
+  select * into d from json_to_record(c.detail) d (id text, type text, roles text[], input json);
+  select roles into declared from waitrow.workflow_types where type = d.type;
+  if not found and d.roles is not null then
+    declared := d.roles;
+    insert into waitrow.workflow_types values (d.type, d.roles) on conflict do nothing;
+  end if;
+  if declared is null or not declared && c.sees then
+    return waitrow.refusal('not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
+  elsif not declared && c.writes then
+    return waitrow.refusal('forbidden', 'You may watch this workflow type, but not start it.');
+  end if;
+  r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null);
+  if r.number is null then
+    select * into r from waitrow.runs where id = d.id and namespace = c.namespace;
+    return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(d.id)), null,
+                          case when waitrow.may_use(c.sees, r.type) then waitrow.render_run(r) end);
+  end if;
+  a := waitrow.answer('created', true, null, null, waitrow.render_run(r));
+  a.signaled := true;
+  return a;
+end $$;
+
+-- Locks a run's pending rows, which come before the run itself in the lock order.
+create or replace function waitrow.lock_waits(r waitrow.runs) returns setof waitrow.state language plpgsql as $$
+begin
+  return query select * from waitrow.state where workflow_id = r.id and (run = r.number and status = 'pending') is true
+               order by id::text for no key update;
+end $$;
+
+create or replace function waitrow.ending(r waitrow.runs) returns json language sql stable as $$
+  select case when r.status = 'completed' then json_build_object('value', r.result)
+              else json_build_object('error', coalesce(r.error, 'terminated'), 'type', r.status) end
+$$;
+
+-- Ends a run, and takes its lease away. A failed run keeps its rows, since it may be retried.
+create or replace function waitrow.end_run(
+  r waitrow.runs, c waitrow.command, state waitrow.run_status, value json, reason text, cause text default null
+) returns boolean language plpgsql as $$
+declare
+  e waitrow.state;
+begin
+  update waitrow.runs set status = state, result = value, error = reason, failed_on = cause,
+    lease = null, run_at = null, dormant = false, ended_at = case when state <> 'failed' then waitrow.clock() end
+  where number = r.number returning * into r;
+  if state <> 'failed' then
+    for e in select * from waitrow.lock_waits(r) loop
+      perform waitrow.cancel(e, c);
+    end loop;
+  end if;
+  return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r));
+end $$;
+
+create or replace function waitrow.terminate(r waitrow.runs, c waitrow.command) returns void language plpgsql as $$
+declare
+  child waitrow.runs;
+begin
+  perform waitrow.lock_waits(r);
+  select * into r from waitrow.runs where number = r.number for no key update;
+  if r.ended_at is null then
+    perform waitrow.end_run(r, c, 'terminated', null, r.error);
+  end if;
+  for child in select * from waitrow.runs where parent = r.number loop
+    perform waitrow.terminate(child, c);
+  end loop;
+end $$;
+
+-- Forgets the answer that failed the run and all that the run asked for after seeing it.
+create or replace function waitrow.retry(r waitrow.runs) returns void language plpgsql as $$
+begin
+  delete from waitrow.entries where run = r.number
+    and (key = r.failed_on or asked >= (select turn from waitrow.entries where run = r.number and key = r.failed_on));
+  update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0
+  where number = r.number;
+end $$;
+
+create or replace function waitrow.steer(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  r waitrow.runs;
+  a waitrow.answer;
+begin
+  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.sees, type);
+  if not found then
+    return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(c.id)));
+  elsif not waitrow.may_use(c.writes, r.type) then
+    return waitrow.refusal('forbidden', 'You may watch this workflow, but not change it.');
+  end if;
+  perform waitrow.lock_waits(r);
+  select * into r from waitrow.runs where number = r.number for no key update;
+  if c.verb = 'terminate' and r.ended_at is null then
+    perform waitrow.terminate(r, c);
+    a := waitrow.answer('cancelled', true);
+  elsif c.verb = 'retry' and r.status = 'failed' then
+    perform waitrow.retry(r);
+    a := waitrow.answer('updated', true);
+  else
+    a := waitrow.refusal('invalid', format('The workflow is %s%s.', r.status,
+                                           case c.verb when 'retry' then '; only a failed one can be retried' end));
+  end if;
+  a.signaled := a.ok;
+  a.detail := (select waitrow.render_run(fresh) from waitrow.runs fresh where number = r.number);
+  return a;
+end $$;
+
+create or replace function waitrow.render_runs(numbers bigint[]) returns json language plpgsql stable as $$
+declare
+  r waitrow.runs;
+  runs json[] := '{}';
+  bytes bigint := 0;
+begin
+  for r in select * from waitrow.runs where number = any(numbers) order by number desc loop
+    runs := array_append(runs, waitrow.render_run(r));
+    bytes := bytes + octet_length(runs[cardinality(runs)]::text);
+    perform waitrow.afford(bytes);
+  end loop;
+  return to_json(runs);
+end $$;
+
+create or replace function waitrow.matching_runs(who jsonb, f jsonb) returns setof waitrow.runs
+language sql stable as $$
+  select * from waitrow.runs
+  where namespace = who ->> 'namespace'
+    and (not who ? 'sees' or type = any(array(
+      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'sees'))))
+    and (f ->> 'type' is null or type = f ->> 'type')
+    and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
+$$;
+
+create or replace function waitrow.read_runs(who jsonb, ids jsonb) returns json
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+  return waitrow.render_runs(array(
+    select r.number from jsonb_array_elements_text(ids) wanted (id),
+    lateral (select number from waitrow.matching_runs(who, '{}') where id = wanted.id offset 0) r));
+end $$;
+
+create or replace function waitrow.search_runs(who jsonb, f jsonb, most int, before bigint) returns json
+language plpgsql stable set plan_cache_mode = force_custom_plan set jit = off as $$
+begin
+  return waitrow.render_runs(array(select number from waitrow.matching_runs(who, f)
+                                   where before is null or number < before order by number desc limit most));
+end $$;
+
+create or replace function waitrow.count_runs(who jsonb, f jsonb) returns json
+language plpgsql stable set plan_cache_mode = force_custom_plan set jit = off as $$
+begin
+  return (select to_json(count(*)) from waitrow.matching_runs(who, f));
+end $$;

@@ -1,0 +1,98 @@
+-- Timers, pruning and health.
+
+-- Acts on up to 100 due rows. Returns how many, and the seconds until the next is due.
+-- It waits for no lock, so one held row or run delays no other timer, and processes share the work.
+create or replace function waitrow.fire_timers() returns json
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  e waitrow.state;
+  fired int := 0;
+begin
+  for e in select * from waitrow.state where look_at <= now order by look_at for no key update skip locked loop
+    e.look_at := null;
+    if waitrow.is_overdue(e.deadline, e.idle_until, now) then
+      perform from waitrow.runs where number = e.run for no key update skip locked;
+      continue when e.run is not null and not found;
+      perform waitrow.expire(e);
+    elsif e.claimed_until <= now then
+      perform waitrow.release(e, null::waitrow.command);
+    else
+      update waitrow.escalations set look_at = least(deadline, idle_until, claimed_until) where id = e.id;
+    end if;
+    fired := fired + 1;
+    exit when fired = 100;
+  end loop;
+  return json_build_array(fired, (
+    select extract(epoch from min(look_at) - waitrow.clock()) from waitrow.escalations where look_at > now));
+end $$;
+
+-- Deletes a small batch of what has outlived its use, and returns how much.
+create or replace function waitrow.prune_lapsed() returns json language plpgsql set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  pruned bigint;
+begin
+  if not pg_try_advisory_xact_lock(hashtext('waitrow prune'), 0) then
+    return '0';
+  end if;
+  with oldest as (select position, at from waitrow.events order by position limit 1001),
+  -- The log loses only a prefix, and keeps its last old event: a cursor there has missed nothing.
+  events as (
+    delete from waitrow.events where position < (
+      select coalesce(min(position) filter (where at > now - interval '168 hours') - 1, max(position)) from oldest)
+    returning 1),
+  receipts as (
+    delete from waitrow.receipts where key = any(array(
+      select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000 for update skip locked))
+    returning 1),
+  -- Kept for a day, so that the sender can still learn what happened.
+  held as (
+    delete from waitrow.held where id = any(array(
+      select id from waitrow.held where held_until <= now - interval '24 hours' order by held_until limit 1000
+      for update skip locked))
+    returning 1)
+  select count(*) into pruned from (table events union all table receipts union all table held) gone;
+  return to_json(pruned);
+end $$;
+
+-- Deletes a batch of old runs and rows, less those that an unfinished run may still replay.
+create or replace function waitrow.prune_settled(who jsonb, age float8) returns json language plpgsql as $$
+declare
+  cutoff timestamptz := waitrow.clock() - waitrow.seconds(age);
+  old_rows uuid[];
+  old_runs bigint[];
+begin
+  if who ? 'sees' then
+    raise 'Only admins may prune.' using errcode = 'WR002';
+  end if;
+  old_rows := array(
+    select id from waitrow.escalations e
+    where settled_at < cutoff and namespace = who ->> 'namespace'
+      and not exists (select from waitrow.runs where number = e.run and ended_at is null)
+    limit 100 for update skip locked);
+  delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
+  delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
+  delete from waitrow.flags where escalation_id = any(old_rows);
+  delete from waitrow.escalations where id = any(old_rows);
+  old_runs := array(
+    select number from waitrow.runs r
+    where ended_at < cutoff and namespace = who ->> 'namespace'
+      and not exists (select from waitrow.runs where number = r.parent and ended_at is null)
+    limit 100 for update skip locked);
+  delete from waitrow.entries where run = any(old_runs);
+  delete from waitrow.runs where number = any(old_runs);
+  return to_json(cardinality(old_rows) + cardinality(old_runs));
+end $$;
+
+create or replace function waitrow.health() returns json language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+  todo record := waitrow.unseen();
+begin
+  return json_build_object(
+    'timer_lag', greatest(0, (select extract(epoch from now - min(look_at)) from waitrow.escalations)),
+    'feed_lag', greatest(0, (select extract(epoch from now - min(at)) from waitrow.outbox
+                             where txid >= todo.since or txid = any(todo.open))),
+    'runnable_workflows', (select count(*) from waitrow.runs where run_at <= now));
+end $$;

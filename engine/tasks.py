@@ -1,0 +1,52 @@
+"""Background work that ends with its owner and outlasts a database outage."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NoReturn
+
+from .errors import Unavailable
+
+log = logging.getLogger("waitrow")
+RETRY_SECONDS = 0.25
+
+
+async def cancel_all(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    pending = set(tasks)
+    while pending:
+        for task in pending:
+            task.cancel()
+        # Cancelled again if need be: a timeout that fires in the same instant can swallow the first.
+        _, pending = await asyncio.wait(pending, timeout=1)
+
+
+@asynccontextmanager
+async def background(work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        await cancel_all([task])
+
+
+async def forever(name: str, turn: Callable[[], Awaitable[object]]) -> NoReturn:
+    """Repeats `turn`, whatever it raises. A run of failures is logged once."""
+    failing = False
+    while True:
+        try:
+            await turn()
+            failing = False
+        except Exception as error:
+            if not failing:
+                log.warning("%s paused: %s", name, error, exc_info=not isinstance(error, Unavailable))
+            failing = True
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
+    """Returns once `event` is set or `seconds` have passed."""
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()

@@ -1,0 +1,247 @@
+"""The scalar values that the engine accepts, as pydantic types."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache, partial
+from typing import Annotated, Any
+from uuid import UUID
+
+import msgspec
+import pytimeparse2
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from . import limits
+from .errors import BadInput
+from .models import Violation
+
+
+class Misplaced(ValueError):
+    """A fault at a path inside a JSON value."""
+
+    def __init__(self, message: str, *path: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+@cache
+def adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def parse(shape: Any, value: object) -> Any:
+    """`value` in its clean form, or `BadInput` naming each field at fault."""
+    try:
+        return adapter(shape).validate_python(value)
+    except ValidationError as error:
+        raise BadInput(*map(_violation, error.errors()[: limits.VIOLATIONS])) from None
+
+
+def _violation(error: ErrorDetails) -> Violation:
+    path = [to_camel(str(part)) for part in error["loc"]]
+    if error["type"] == "extra_forbidden":
+        return Violation([*path[:-1], str(error["loc"][-1])], "is not a known field")
+    cause = error.get("ctx", {}).get("error")
+    return Violation([*path, *getattr(cause, "path", ())], str(cause or error["msg"]))
+
+
+# Text
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("must not contain the NUL character")
+    return value
+
+
+def _unreserved(value: str) -> str:
+    if value.startswith("$"):
+        raise ValueError("must not begin with $, which is reserved")
+    return value
+
+
+def _row_id(value: object) -> str:
+    if not isinstance(value, str | UUID):
+        raise ValueError("must be a string")
+    try:
+        return str(UUID(str(value).strip()))
+    except ValueError:
+        return str(UUID(int=0))  # Ids are opaque to callers, so this one is merely unknown.
+
+
+Key = Annotated[str, Field(min_length=1, max_length=limits.KEY_LENGTH), AfterValidator(_text)]
+ItemKey = Annotated[Key, AfterValidator(_unreserved)]
+Name = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_text)]
+Text = Annotated[str, Field(max_length=limits.DESCRIPTION_LENGTH), AfterValidator(_text)]
+RowId = Annotated[str, PlainValidator(_row_id, json_schema_input_type=str)]
+Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+Version = Annotated[int, Field(ge=1, lt=2**31)]
+Serial = Annotated[int, Field(ge=0, lt=2**63)]
+PageSize = Annotated[int, Field(ge=0, le=limits.PAGE)]
+
+# Time
+
+_SPELLING = "write it like 30m, 1h30m, 2 days or PT30M"
+_ISO_DURATION = TypeAdapter(timedelta)
+
+
+@lru_cache(maxsize=256)
+def _read_duration(text: str) -> timedelta:
+    text = text.strip().upper()
+    if re.fullmatch(r"[-+\d.:\s]+", text):
+        raise ValueError(f"needs a unit: {_SPELLING}")
+    if re.search(r"MO|MTH|^P[^T]*M", text):
+        raise ValueError("months differ in length: use days")
+    try:
+        if text.startswith("P"):
+            return _ISO_DURATION.validate_python(text)
+        return timedelta(seconds=pytimeparse2.parse(text, raise_exception=True))
+    except (ValueError, OverflowError):
+        raise ValueError(f"is not a duration: {_SPELLING}") from None
+
+
+def _seconds(value: object, *, zero: bool, longest: timedelta) -> float:
+    if isinstance(value, str | int | float):
+        value = _read_duration(str(value)[: limits.KEY_LENGTH])
+    if not isinstance(value, timedelta):
+        raise ValueError(f"is not a duration: {_SPELLING}")
+    if value < timedelta(0) or not (value or zero):
+        raise ValueError("must not be negative" if zero else "must be above zero")
+    if value > longest:
+        raise ValueError(f"must be at most {longest.days} days")
+    return value.total_seconds()
+
+
+def _duration(*, zero: bool = False, longest: timedelta = limits.DURATION) -> PlainValidator:
+    return PlainValidator(partial(_seconds, zero=zero, longest=longest), json_schema_input_type=str)
+
+
+def _in_utc(value: datetime) -> datetime:
+    try:
+        return value.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is out of range") from None
+
+
+# Durations come out as seconds, so that no time zone can stretch a day.
+Duration = Annotated[str | timedelta, _duration()]
+Delay = Annotated[str | timedelta, _duration(zero=True)]
+HoldFor = Annotated[str | timedelta, _duration(zero=True, longest=limits.HOLD)]
+_Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Moment = Annotated[
+    datetime | str, PlainValidator(adapter(_Moment).validate_python, json_schema_input_type=datetime)
+]
+
+# JSON
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_HUGE = 10**4000  # Python refuses to read integers much longer than this.
+
+
+def _faults(value: object, *path: str) -> Iterator[Misplaced]:
+    """Whatever in `value` would not come back from storage as it went in."""
+    if isinstance(value, str):
+        if "\0" in value or _SURROGATE.search(value):
+            yield Misplaced("must not contain NUL or a lone surrogate", *path)
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            yield Misplaced("must be a finite number", *path)
+    elif isinstance(value, int):
+        if abs(value) >= _HUGE:
+            yield Misplaced("must have at most 4000 digits", *path)
+    elif isinstance(value, dict | list | tuple):
+        if len(path) >= limits.DEPTH:
+            yield Misplaced(f"is nested more than {limits.DEPTH} deep", *path)
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if not isinstance(key, str) or any(_faults(key)):
+                    yield Misplaced(f"has the key {key!a}; keys are text without NUL or surrogates", *path)
+                yield from _faults(inner, *path, key)
+        else:
+            for index, inner in enumerate(value):
+                yield from _faults(inner, *path, str(index))
+    elif value is not None:
+        yield Misplaced(f"is a {type(value).__name__}, which is not JSON", *path)
+
+
+def _is_shallow(value: object) -> bool:
+    level = [value]
+    for _ in range(limits.DEPTH):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+        if not level:
+            return True
+    return False
+
+
+def encode_exactly(value: object, limit: int = limits.PAYLOAD_BYTES) -> msgspec.Raw:
+    """`value` as JSON text that reads back equal to it."""
+    try:
+        text = msgspec.json.encode(value)
+        if len(text) > limit:
+            raise Misplaced(f"is {len(text)} bytes as JSON; the limit is {limit}")
+        # A round trip in C vouches for nearly every value; only the rest pay for the walk.
+        if b"\\u0000" not in text and msgspec.json.decode(text) == value and _is_shallow(value):
+            return msgspec.Raw(text)
+    except Misplaced:
+        raise
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        pass
+    for fault in _faults(value):
+        raise fault
+    try:
+        return msgspec.Raw(msgspec.json.encode(value))
+    except TypeError as error:
+        raise Misplaced(f"is not JSON: {error}") from None
+
+
+def _json(value: object, limit: int = limits.PAYLOAD_BYTES) -> msgspec.Raw:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(mode="json", by_alias=True)
+    return encode_exactly(value, limit)
+
+
+def _object(value: object, *, limit: int, reserved: re.Pattern[str] | None) -> msgspec.Raw:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(mode="json", by_alias=True)
+    if not isinstance(value, Mapping):
+        raise ValueError("must be a JSON object")
+    text = encode_exactly(dict(value), limit)
+    for key in filter(reserved.match, value) if reserved else ():
+        raise Misplaced("is a reserved key", key)
+    return text
+
+
+def _json_object(limit: int, reserved: str | None = None) -> PlainValidator:
+    check = partial(_object, limit=limit, reserved=re.compile(reserved) if reserved else None)
+    return PlainValidator(check, json_schema_input_type=dict[str, Any])
+
+
+# JSON values come out encoded, ready to be embedded in a command.
+Object = Mapping[str, Any] | BaseModel
+Json = Annotated[Any, PlainValidator(lambda value: _json(value), json_schema_input_type=Any)]
+FacetValue = Annotated[
+    Any, PlainValidator(lambda value: _json(value, limits.METADATA_BYTES), json_schema_input_type=Any)
+]
+Payload = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"\$")]
+Envelope = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"batch_(items|filled_at|filled_by|flags)\Z")]
+Metadata = Annotated[
+    Object, _json_object(limits.METADATA_BYTES, r"batch_|accumulate_|(schema_version|resolved_by)\Z")
+]
+Facets = Annotated[Object, _json_object(limits.METADATA_BYTES)]

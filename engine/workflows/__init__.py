@@ -1,0 +1,1 @@
+"""The built-in workflow runner: replay over a stored history."""

@@ -1,0 +1,89 @@
+"""What a wait returns: the row's stored value as a dict, with typed views of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+from ..models import Flag, Trigger
+from .codec import load
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    escalation_id: str
+    resolved_by: str
+    resolved_by_email: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Accumulated(Generic[T]):
+    item_key: str
+    payload: T
+    at: datetime
+    actor: str | None
+    reciprocal_id: str | None
+
+
+class Delivery(dict[str, Any], Generic[T]):
+    """Truthy even when empty, so that `if not decision` means expired or cancelled."""
+
+    def __init__(self, value: dict[str, Any], model: Any = Any) -> None:
+        super().__init__(value)
+        self._model = model
+
+    def __bool__(self) -> Literal[True]:
+        return True
+
+    @cached_property
+    def value(self) -> T:
+        """The keys that do not begin with `$`, as the wait's `model`."""
+        value: T = load(self._model, {key: inner for key, inner in self.items() if not key.startswith("$")})
+        return value
+
+    @property
+    def resolution(self) -> Resolution | None:
+        """Who completed the row, if they were known."""
+        who = self.get("$resolution")
+        return Resolution(who["escalationId"], who["resolvedBy"], who.get("resolvedByEmail")) if who else None
+
+    @property
+    def trigger(self) -> Trigger | None:
+        """What ended the wait; None for a plain answer or a full batch."""
+        return Trigger(self["$trigger"]) if "$trigger" in self else None
+
+    @property
+    def flags(self) -> dict[str, Flag]:
+        return {
+            key: Flag(key, flag["label"], datetime.fromisoformat(flag["at"]), flag["payload"], flag["actor"])
+            for key, flag in self.get("$flags", {}).items()
+        }
+
+
+class Collection(Delivery[R], Generic[T, R]):
+    """An accumulator's delivery. `value` is the resolver's payload, when `trigger` is RESOLVE."""
+
+    def __init__(self, value: dict[str, Any], item: Any = Any, model: Any = Any) -> None:
+        super().__init__(value, model)
+        self._item = item
+
+    @property
+    def trigger(self) -> Trigger:
+        return Trigger(self["$trigger"])
+
+    @cached_property
+    def accumulated(self) -> list[Accumulated[T]]:
+        """The items in arrival order. An absent payload reads as an empty one."""
+        return [
+            Accumulated(
+                item["itemKey"],
+                load(self._item, item.get("payload", {})),
+                datetime.fromisoformat(item["at"]),
+                item.get("actor"),
+                item.get("reciprocalId"),
+            )
+            for item in self["$accumulated"]
+        ]
