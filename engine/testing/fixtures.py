@@ -14,7 +14,7 @@ from .harness import Harness
 
 @pytest.fixture(scope="session")
 def waitrow_postgres() -> Iterator[str]:
-    """The URL of the database that tests use. Override it to use your own, whose waitrow schema is dropped."""
+    """The database that tests use. Override it to use your own: its waitrow schema is dropped."""
     with TemporaryDirectory(prefix="waitrow-") as folder, private_postgres(Path(folder)) as url:
         yield url
 
