@@ -61,7 +61,7 @@ class Reads(Scope):
         clean = arguments({"filter": filter or {}, "first": first}, order_by=order_by)
         keys = _sort_keys(clean.get("order_by"))
         listing = "rows by " + ", ".join(f"-{key}" if down else key for key, down in keys.items())
-        place = read_cursor(listing, tuple[*(_SORT_VALUES[key] for key in keys)], after)  # type: ignore[misc]
+        place = read_cursor(listing, tuple[*(_SORT_VALUES[key] for key in keys)], after)
         order = {"keys": [*keys], "descending": [*keys.values()], "after": place}
         rows = await self._read(
             list[Escalation], "search", clean["filter"], order, clean["first"] + 1, [*include]
@@ -82,7 +82,7 @@ class Reads(Scope):
     ) -> list[Page[Item]]:
         """A page of items for each of `ids`, in one statement."""
         clean = arguments({"ids": ids, "first": first})
-        place = read_cursor("items", Integer, after) or 0  # type: ignore[arg-type]
+        place = read_cursor("items", Integer, after) or 0
         lists = await self._read(list[list[Item]], "read_items", clean["ids"], clean["first"] + 1, place)
         return [page(items, clean["first"], _item_cursor) for items in lists]
 

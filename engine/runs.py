@@ -54,7 +54,7 @@ class Runs(Commands):
     ) -> Page[Workflow]:
         """A page of runs, newest first."""
         first = arguments({"first": first})["first"]
-        place = read_cursor("workflows", Serial, after)  # type: ignore[arg-type]
+        place = read_cursor("workflows", Serial, after)
         runs = await self._read(
             list[Workflow], "search_runs", arguments(type=type, status=status), first + 1, place
         )

@@ -35,7 +35,8 @@ class Services:
 def arguments(required: dict[str, Any] | None = None, /, **optional: Any) -> dict[str, Any]:
     """The arguments in their clean form, less the optional ones that are None."""
     given = {name: value for name, value in optional.items() if value is not None}
-    return parse(Arguments, (required or {}) | given)  # type: ignore[return-value]
+    clean: dict[str, Any] = parse(Arguments, required | given if required else given)
+    return clean
 
 
 class Scope:
