@@ -1,7 +1,7 @@
 -- Finding and locking the rows that a write is for.
 --
 -- Locks are taken in one order: idempotency key, signal key or facet, rows by id, then runs.
--- A pick is made unlocked, and made again once its row is locked.
+-- A pick is made unlocked, and made again if its row changed before it was locked.
 
 create or replace function waitrow.lock_row(c waitrow.command, row_id uuid) returns waitrow.state
 language plpgsql as $$
@@ -22,24 +22,34 @@ language sql immutable as $$
   select count < coalesce(max, waitrow.max_items()) and bytes + more <= waitrow.max_bytes()
 $$;
 
+-- The part of `matching` that a facet selector uses, which plans in less than half the time.
+create or replace function waitrow.sharing(f waitrow.filter) returns setof waitrow.escalations
+language sql stable as $$
+  select * from waitrow.escalations e
+  where e.namespace = f.namespace and (f.ids is null or e.id = any(f.ids)) and waitrow.contains(e, f.facets)
+    and (f.roles is null or e.role = any(f.roles)) and (f.kinds is null or e.kind = any(f.kinds))
+$$;
+
 -- The candidate that `verb` prefers, or else the first, whose guards then say why it will not do.
 create or replace function waitrow.pick_by_facet(
-  c waitrow.command, facet jsonb, verb text, item_key text, other_than uuid
-) returns uuid language plpgsql set plan_cache_mode = force_custom_plan as $$
+  c waitrow.command, facet jsonb, verb text, item_key text, other_than uuid, out picked uuid, out seen_version int
+) language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
   kind waitrow.kind := case when verb in ('fill', 'flag') then 'batch'
                             when verb in ('add', 'remove') then 'accumulator' end;
   f waitrow.filter := waitrow.filter(waitrow.facet_filter(facet, kind), c.namespace, c.actor, c.writes);
   holding waitrow.filter := f;
   size int := waitrow.entry_size(item_key, c.payload, c.actor);
-  picked uuid;
 begin
+  if verb = 'add' then
+    -- Adds by one facet take turns, or two of one key could each pick a different row.
+    perform pg_advisory_xact_lock(hashtext('waitrow facet'), hashtext(c.namespace || f.facets));
+  end if;
   if kind = 'accumulator' then
-    holding.statuses := null;
     holding.ids := waitrow.holders(jsonb_build_object('accumulate_keys', array[item_key]));
     -- A row that has just delivered the key counts too: a double-read must not land in the next bin.
     if holding.ids is distinct from '{}' then
-      select e.id into picked from waitrow.matching(holding) e
+      select e.id, e.version into picked, seen_version from waitrow.sharing(holding) e
       join waitrow.items i on i.key = item_key and i.escalation_id = e.id
       where e.id is distinct from other_than
         and (e.status = 'pending' and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
@@ -48,19 +58,19 @@ begin
       order by e.status, e.priority, e.created_at limit 1;
     end if;
   elsif verb in ('resolve', 'release') and c.actor is not null then
-    select e.id into picked from waitrow.matching(f) e
-    where e.assigned_to = c.actor and e.claimed_until > f.now
+    select e.id, e.version into picked, seen_version from waitrow.sharing(f) e
+    where e.status = 'pending' and e.assigned_to = c.actor and e.claimed_until > f.now
       and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
     order by e.priority, e.created_at limit 1;
   end if;
+  -- An add looks first for a row with room.
   foreach size in array case when verb = 'add' then array[size, null] else array[null::int] end loop
     exit when picked is not null;
-    select e.id into picked from waitrow.matching(f) e
-    where e.id is distinct from other_than and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
-      and (size is null or waitrow.has_room(e.count, e.max, e.bytes, size))
+    select e.id, e.version into picked, seen_version from waitrow.sharing(f) e
+    where e.status = 'pending' and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
+      and e.id is distinct from other_than and (size is null or waitrow.has_room(e.count, e.max, e.bytes, size))
     order by e.priority, e.created_at limit 1;
   end loop;
-  return picked;
 end $$;
 
 create or replace function waitrow.pick(
@@ -72,12 +82,8 @@ begin
   elsif selector ? 'signal_key' then
     return (select id from waitrow.escalations
             where signal_key = selector ->> 'signal_key' and (namespace = c.namespace) is true);
-  elsif verb = 'add' then
-    -- Adds by one facet take turns, or two of one key could each pick a different row.
-    perform pg_advisory_xact_lock(hashtext('waitrow facet'),
-                                  hashtext(c.namespace || (selector -> 'facet') - 'restrict_roles'));
   end if;
-  return waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than);
+  return (waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than)).picked;
 end $$;
 
 -- The first unclaimed match. Claimers skip past each other, and wait only if nothing else is free.
@@ -121,7 +127,7 @@ end $$;
 create or replace function waitrow.lock_target(c waitrow.command) returns waitrow.state language plpgsql as $$
 declare
   e waitrow.state;
-  picked uuid;
+  choice record;
 begin
   if c."by" ? 'id' then
     select * into e from waitrow.state s
@@ -133,9 +139,10 @@ begin
     e := waitrow.lock_unclaimed(c);
   else
     loop
-      picked := waitrow.pick(c, c."by", c.verb, c.item_key);
-      exit when picked is not distinct from e.id;
-      e := waitrow.lock_row(c, picked);
+      choice := waitrow.pick_by_facet(c, c."by" -> 'facet', c.verb, c.item_key, null);
+      exit when choice.picked is not distinct from e.id;
+      e := waitrow.lock_row(c, choice.picked);
+      exit when e.version = choice.seen_version;
     end loop;
   end if;
   return e;
