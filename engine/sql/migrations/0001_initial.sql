@@ -205,6 +205,21 @@ create table waitrow.entries (
 create index entries_answered on waitrow.entries (run, turn) where turn is not null;
 create index entries_sleeping on waitrow.entries (run, due_at) where due_at is not null;
 
+-- A row that a Temporal workflow waits on, and the outbox for its one wake.
+create table waitrow.temporal_waits (
+  escalation_id uuid primary key,
+  route text not null,           -- the Temporal namespace and task queue whose workers relay it
+  workflow_id text not null,
+  chain text not null,           -- the first run's id, which continue-as-new, retry and reset keep
+  generation bigint not null,    -- how many times the chain had continued as new
+  shape text not null,
+  wake_at timestamptz,           -- when a relay should send the wake; null while none is owed
+  check_at timestamptz           -- when to ask whether the workflow lives; null once it needs the row no more
+);
+create index temporal_wakes on waitrow.temporal_waits (route, wake_at) where wake_at is not null;
+create index temporal_checks on waitrow.temporal_waits (route, check_at) where check_at is not null;
+create index temporal_chains on waitrow.temporal_waits (chain, generation) where check_at is not null;
+
 -- What writes read and change: a row without its large columns.
 create view waitrow.state as
 select id, namespace, signal_key, kind, status, version, role, priority, schema_version, run, workflow_id,

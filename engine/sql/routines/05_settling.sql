@@ -89,7 +89,8 @@ begin
     update waitrow.escalations set resolver_payload = value, resolution = resolver where id = e.id;
   end if;
   a := waitrow.save(e, c, outcome, e.status::text);
-  a.signaled := e.run is not null and waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null);
+  a.signaled := case when e.run is not null then waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null)
+                     else e.workflow_id is not null and waitrow.queue_wake(e.id) end;
   return a;
 end $$;
 

@@ -48,6 +48,7 @@ begin
     when 'start' then return waitrow.start(c);
     when 'terminate', 'retry' then return waitrow.steer(c);
     when 'save_form', 'save_knowledge' then return waitrow.save_version(c);
+    when 'temporal_register' then return waitrow.temporal_register(c);
     else return waitrow.write_row(c);
   end case;
 end $$;

@@ -70,7 +70,9 @@ begin
     select id from waitrow.escalations e
     where settled_at < cutoff and namespace = who ->> 'namespace'
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
+      and not exists (select from waitrow.temporal_waits where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
+  delete from waitrow.temporal_waits where escalation_id = any(old_rows);
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
   delete from waitrow.flags where escalation_id = any(old_rows);
