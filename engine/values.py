@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -35,7 +35,7 @@ class Misplaced(ValueError):
         self.path = path
 
 
-@cache
+@lru_cache(maxsize=1024)  # Bounded: Temporal's sandbox makes a workflow's models anew for every run.
 def adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
