@@ -63,7 +63,7 @@ async def test_prune_deletes_old_settled_rows_of_one_namespace(waitrow, engine, 
     acme = engine.acting_as(Caller(admin=True, namespace="acme"))
     for scope in (engine, acme):
         for key in ("settled", "pending"):
-            await scope.create_escalation({"signal_key": key, "role": "bin"})
+            await scope.create_escalation(signal_key=key, role="bin")
         await scope.cancel_escalation({"signal_key": "settled"})
     prune = ("prune", "--database-url", database_url, "--namespace", "acme", "--older-than")
     assert "Pruned 0 " in waitrow(*prune, "1h").stdout

@@ -37,7 +37,7 @@ async def test_the_tokens_sign_in(server, tmp_path):
 
 
 async def test_a_backup_restores(engine, database_url, empty_database_url, tmp_path):
-    await engine.create_escalation({"signal_key": "kept", "role": "bin"})
+    await engine.create_escalation(signal_key="kept", role="bin")
     urls = {"WAITROW_DATABASE_URL": database_url, "NEW_DATABASE_URL": empty_database_url}
     shell(example("deployment.md", "pg_dump"), tmp_path, **urls)
     async with Engine.connect(empty_database_url) as restored:
