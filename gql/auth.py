@@ -76,7 +76,7 @@ class Authenticator:
             raise SetupError("With WAITROW_JWKS_URL set, tokens come from your identity provider.")
         if isinstance(expires_in, timedelta):
             expires_in = expires_in.total_seconds()
-        seconds: Any = parse(Duration, expires_in) if isinstance(expires_in, str) else expires_in  # type: ignore[arg-type]
+        seconds: Any = parse(Duration, expires_in) if isinstance(expires_in, str) else expires_in
         settings, now = self._settings, time.time()
         claims: dict[str, Any] = {"sub": sub, "iat": int(now), "exp": round(now + seconds, 3)}
         if seconds >= LEEWAY_SECONDS:
@@ -143,11 +143,12 @@ class Authenticator:
         if not isinstance(fields.get("admin", False), bool):
             raise Unauthenticated(f"The token's `{names['admin']}` claim must be true or false.")
         try:
-            return parse(Caller, fields)
+            caller: Caller = parse(Caller, fields)
         except BadInput as error:
             fault = error.violations[0]
             claim = names[fault.path[0]]
             raise Unauthenticated(f"The token's `{claim}` claim is not valid: {fault.message}.") from None
+        return caller
 
 
 def _token_in(header: str) -> str:
