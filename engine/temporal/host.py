@@ -1,0 +1,215 @@
+"""The waits inside a Temporal workflow. This is workflow code: it must stay deterministic."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, NoReturn
+
+import msgspec
+from temporalio import worker, workflow
+from temporalio.common import RawValue, RetryPolicy
+
+from .. import limits
+from ..errors import LimitExceeded
+from ..models import JsonObject, Status
+from ..workflows.codec import fingerprint
+from ..workflows.errors import WaitRefused
+from ..workflows.waits import host
+from .messages import (
+    CANCEL,
+    LINEAGE,
+    READ,
+    REGISTER,
+    WAKE,
+    Cancellation,
+    Lineage,
+    Owner,
+    Registered,
+    Registration,
+    Report,
+    Slice,
+    pack,
+    unpack,
+)
+
+# By default Temporal terminates a workflow whose payload passes 2 MiB, or whose history passes 50 MiB.
+DECLARATION_BYTES = 1536 * limits.KIB
+SLICE_BYTES = 480 * limits.KIB
+HISTORY_BYTES = 40 * limits.MIB
+
+ATTEMPT = timedelta(seconds=10)
+RETRIES = RetryPolicy(initial_interval=timedelta(milliseconds=250), maximum_interval=timedelta(seconds=10))
+
+
+def _start(activity: str, message: object, signal_key: str | None = None) -> asyncio.Future[RawValue]:
+    return workflow.start_activity(
+        activity,
+        pack(message),
+        result_type=RawValue,
+        start_to_close_timeout=ATTEMPT,
+        retry_policy=RETRIES,
+        summary=signal_key and signal_key[:100],
+    )
+
+
+def _lineage(info: workflow.Info) -> Lineage:
+    if LINEAGE in info.headers:
+        return unpack(Lineage, RawValue(info.headers[LINEAGE]))
+    # A cron's runs share a chain, but none may be handed an earlier one's answer.
+    return Lineage(int(info.workflow_start_time.timestamp()) if info.cron_schedule else 0)
+
+
+class TemporalHost:
+    """The waits of one run."""
+
+    def __init__(self, info: workflow.Info) -> None:
+        self._info = info
+        self._lineage = _lineage(self._info)
+        self._asked: set[str] = set()
+        self._open = set(self._lineage.carried)
+        self._wakes: dict[str, Report] = {}
+        self._unread = 0
+
+    def hear(self, wake: RawValue) -> None:
+        report = unpack(Report, wake)
+        self._wakes[report.id] = report
+
+    def handover(self) -> Lineage:
+        return Lineage(self._lineage.generation + 1, sorted(self._open))
+
+    async def cancel_open(self) -> None:
+        if self._open:
+            await self._cancel(sorted(self._open))
+
+    async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
+        key = declaration["signal_key"]
+        registration = self._registration(declaration)
+        self._asked.add(key)
+        self._open.add(key)
+        try:
+            report = await self._until_settled(registration, key)
+            value = await self._value(report, key)
+        except asyncio.CancelledError:
+            await asyncio.shield(self._cancel([key]))
+            self._open.discard(key)
+            raise
+        except WaitRefused:
+            if key not in self._lineage.carried:
+                self._open.discard(key)
+            raise
+        self._open.discard(key)
+        return report.status, value
+
+    def _registration(self, declaration: Mapping[str, Any]) -> Registration:
+        key, info = declaration["signal_key"], self._info
+        if key in self._asked:
+            raise WaitRefused(
+                f"This run has already waited on {key!r}. In a loop, put the iteration in the signal key.",
+                "already-exists",
+            )
+        text = msgspec.json.encode(declaration)
+        if len(text) > DECLARATION_BYTES:
+            raise WaitRefused(
+                f"The options of {key!r} pass 1.5 MiB, which is too much for one Temporal payload. "
+                "Shorten `envelope`, `batch` or `filled`.",
+                "invalid",
+            )
+        owner = Owner(
+            self._lineage.generation,
+            self._lineage.carried,
+            workflow_id=info.workflow_id,
+            workflow_type=info.workflow_type,
+            chain=info.first_execution_run_id,
+            shape=fingerprint(
+                [{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None]
+            ),
+        )
+        return Registration(owner, msgspec.Raw(text))
+
+    async def _until_settled(self, registration: Registration, key: str) -> Report:
+        while True:
+            seed = workflow.random_seed()
+            report = await self._register(registration, key)
+            if report.status != Status.PENDING:
+                return report
+            if wake := await self._wake_or_reset(report.id, seed):
+                return wake
+
+    async def _wake_or_reset(self, row: str, seed: int) -> Report | None:
+        """A reset may have cut the wake out of the history. The new seed is its only sign."""
+        await workflow.wait_condition(lambda: row in self._wakes or workflow.random_seed() != seed)
+        return self._wakes.pop(row, None)
+
+    async def _register(self, registration: Registration, key: str) -> Report:
+        attempt = _start(REGISTER, registration, key)
+        try:
+            answer = unpack(Registered, await asyncio.shield(attempt))
+        except asyncio.CancelledError:
+            await asyncio.shield(attempt)  # Or the row could be created after the call that cancels it.
+            raise
+        if answer.refusal:
+            raise WaitRefused(answer.refusal.message, answer.refusal.outcome)
+        return msgspec.json.decode(answer.report, type=Report)
+
+    async def _value(self, report: Report, key: str) -> JsonObject | None:
+        if report.size is None or report.value is not None:
+            return report.value
+        if workflow.info().get_current_history_size() + self._unread + report.size > HISTORY_BYTES:
+            raise LimitExceeded(
+                f"The answer to {key!r} is {report.size / limits.MIB:.1f} MiB, and would overflow this "
+                f"workflow's history. It is safe on the row {report.id}: read it in an activity."
+            )
+        slices = []
+        self._unread += report.size
+        try:
+            for start in range(0, report.size, SLICE_BYTES):
+                piece = await asyncio.shield(_start(READ, Slice(report.id, start, SLICE_BYTES), key))
+                slices.append(piece.payload.data)
+        finally:
+            self._unread -= report.size
+        value: JsonObject = msgspec.json.decode(b"".join(slices))
+        return value
+
+    def _cancel(self, keys: list[str]) -> asyncio.Future[RawValue]:
+        return _start(CANCEL, Cancellation(self._info.first_execution_run_id, keys))
+
+
+class _Outbound(worker.WorkflowOutboundInterceptor):
+    def __init__(self, next: worker.WorkflowOutboundInterceptor, waits: TemporalHost) -> None:
+        super().__init__(next)
+        self._waits = waits
+
+    def continue_as_new(self, input: worker.ContinueAsNewInput) -> NoReturn:
+        lineage = pack(self._waits.handover()).payload
+        super().continue_as_new(replace(input, headers={**input.headers, LINEAGE: lineage}))
+
+
+class _Inbound(worker.WorkflowInboundInterceptor):
+    """Each handler runs in a context of its own, so each is given the host."""
+
+    def init(self, outbound: worker.WorkflowOutboundInterceptor) -> None:
+        self._waits = TemporalHost(outbound.info())
+        workflow.set_signal_handler(WAKE, self._waits.hear)
+        super().init(_Outbound(outbound, self._waits))
+
+    async def execute_workflow(self, input: worker.ExecuteWorkflowInput) -> Any:
+        host.set(self._waits)
+        result = await super().execute_workflow(input)
+        await self._waits.cancel_open()
+        return result
+
+    async def handle_signal(self, input: worker.HandleSignalInput) -> None:
+        host.set(self._waits)
+        await super().handle_signal(input)
+
+    async def handle_update_handler(self, input: worker.HandleUpdateInput) -> Any:
+        host.set(self._waits)
+        return await super().handle_update_handler(input)
+
+
+class HostInterceptor(worker.Interceptor):
+    def workflow_interceptor_class(
+        self, input: worker.WorkflowInterceptorClassInput
+    ) -> type[worker.WorkflowInboundInterceptor]:
+        return _Inbound

@@ -1,0 +1,73 @@
+"""The one thing that a Temporal worker needs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from temporalio.plugin import SimplePlugin
+from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from ..engine import Engine
+from ..errors import BadInput, LimitExceeded, SetupError
+from ..inputs import declare
+from ..tasks import background, forever
+from ..workflows.errors import WaitRefused
+from .activities import Activities
+from .host import HostInterceptor
+from .relay import Relay, as_outage
+from .routes import Routes
+from .watcher import Watcher
+
+
+def _sharing_waitrow(runner: WorkflowRunner | None) -> WorkflowRunner:
+    runner = runner or SandboxedWorkflowRunner()
+    if isinstance(runner, SandboxedWorkflowRunner):
+        return replace(runner, restrictions=runner.restrictions.with_passthrough_modules("waitrow"))
+    return runner
+
+
+class WaitrowPlugin(SimplePlugin):
+    """Lets a worker's workflows await `conditional` and `conditional_accumulator`, with rows in `engine`.
+
+    The worker also relays their wakes, and every `watch_seconds` looks for workflows that were cut short.
+    A `Replayer` needs no engine.
+    """
+
+    def __init__(self, engine: Engine | None = None, *, watch_seconds: float = 5) -> None:
+        super().__init__(
+            "waitrow",
+            interceptors=[HostInterceptor()],
+            workflow_runner=_sharing_waitrow,
+            # Trying the workflow task again would not help, so these fail the workflow unless it catches them.
+            workflow_failure_exception_types=[BadInput, LimitExceeded, WaitRefused],
+        )
+        self._engine = engine
+        self._watch_seconds = watch_seconds
+        self._routes = Routes()
+        declare({})  # Builds the validator now, outside the sandbox and its two-second limit.
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        if self._engine is None:
+            raise SetupError("A worker's plugin needs an open engine: WaitrowPlugin(engine).")
+        config = super().configure_worker(config)
+        ours = Activities(self._engine, self._routes)
+        config["activities"] = [*config.get("activities", ()), ours.register, ours.read, ours.cancel]
+        return config
+
+    async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        assert self._engine
+        services = self._engine.services
+        relay = Relay(services, worker.client)
+        watcher = Watcher(services, worker.client, self._watch_seconds)
+
+        async def turn(part: Relay | Watcher) -> None:
+            with as_outage():
+                await part.turn(await self._routes.of(worker.client, worker.task_queue))
+
+        services.doorbell.start_listening()
+        with services.doorbell.hearing("runs", relay.bell):
+            async with (
+                background(forever("The Temporal relay", lambda: turn(relay))),
+                background(forever("The Temporal watcher", lambda: turn(watcher))),
+            ):
+                await next(worker)

@@ -1,0 +1,127 @@
+"""The tests' Temporal workflows. They run in the default sandbox, which imports this module anew."""
+
+import asyncio
+from datetime import timedelta
+
+from pydantic import BaseModel
+from temporalio import workflow
+
+from waitrow.engine import WaitRefused, WaitrowError, conditional, conditional_accumulator, first
+
+
+class Bag(BaseModel):
+    kilos: float
+
+
+class Decision(BaseModel):
+    approved: bool
+
+
+async def plain(options):
+    wait = conditional_accumulator if "accumulate" in options else conditional
+    return await wait("wait", **options)
+
+
+async def typed(_):
+    bin = await conditional_accumulator("wait", item=Bag, model=Decision, timeout=timedelta(hours=1))
+    return [[bag.payload.kilos for bag in bin.accumulated], bin.value.approved, bin.resolution.resolved_by]
+
+
+async def race(_):
+    return list(await first(conditional("other"), conditional("wait")))
+
+
+async def twice(_):
+    await conditional("wait")
+    await conditional("wait")
+
+
+async def leave_open(_):
+    forgotten = asyncio.create_task(conditional("other"))
+    return [await conditional("wait"), forgotten.done()]
+
+
+async def scenario(given):
+    """The code that both hosts run."""
+    try:
+        return await globals()[given["name"]](given["options"])
+    except WaitrowError as error:
+        return [type(error).__name__, error.type if isinstance(error, WaitRefused) else str(error)]
+
+
+@workflow.defn
+class Scenario:
+    @workflow.run
+    async def run(self, given):
+        return await scenario(given)
+
+
+async def pack(key, most):
+    bin = await conditional_accumulator(key, role="bin", accumulate={"max": most})
+    return bin and [item.item_key for item in bin.accumulated]
+
+
+@workflow.defn
+class Pack:
+    @workflow.run
+    async def run(self, key, most=2):
+        return await pack(key, most)
+
+
+@workflow.defn
+class Weigh:
+    @workflow.run
+    async def run(self, key):
+        bin = await conditional_accumulator(key)
+        return [
+            [item.item_key, len(item.payload["text"]), item.payload["text"][-1]] for item in bin.accumulated
+        ]
+
+
+@workflow.defn
+class Oversized:
+    @workflow.run
+    async def run(self, key):
+        item = {"payload": {"text": "x" * 900_000}, "at": workflow.now()}
+        await conditional(key, batch=["a", "b", "c"], filled={"a": item, "b": item})
+
+
+@workflow.defn
+class Steered:
+    """Takes its orders by signal, one at a time, and returns the results of its waits."""
+
+    def __init__(self):
+        self.orders = []
+
+    @workflow.signal
+    def order(self, order):
+        self.orders.append(order)
+
+    @workflow.update
+    async def ask(self, key):
+        return await conditional(key)
+
+    @workflow.run
+    async def run(self, key, orders):
+        self.orders[:0] = orders
+        waits = []
+        while True:
+            await workflow.wait_condition(lambda: self.orders)
+            match self.orders.pop(0):
+                case "open":
+                    waits.append(asyncio.create_task(pack(key, 2)))
+                case "open as a batch":
+                    waits.append(asyncio.create_task(conditional(key, batch=["a"])))
+                case "open another":
+                    waits.append(asyncio.create_task(pack(f"{key} 2", 2)))
+                case "join":
+                    await asyncio.gather(*waits)
+                case "continue":
+                    workflow.continue_as_new(args=[key, self.orders])
+                case "fail once" if workflow.info().attempt == 1:
+                    raise TimeoutError
+                case "return":
+                    return await asyncio.gather(*waits)
+
+
+WORKFLOWS = [Scenario, Pack, Weigh, Oversized, Steered]
