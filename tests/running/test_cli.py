@@ -144,3 +144,8 @@ def test_a_module_is_found_by_name_or_by_path(tmp_path, monkeypatch, name):
         assert sys.path[: len(before)] == before
     finally:
         del sys.modules["depot"], sys.modules["depot.jobs"]
+
+
+async def test_a_database_newer_than_the_code_is_one_line(waitrow, sql, database_url):
+    await sql.execute("SELECT waitrow.record('9999_future.sql', '')")
+    assert "newer than this waitrow" in refusal(waitrow("migrate", "--database-url", database_url))
