@@ -1,7 +1,7 @@
 """Starting, steering and reading workflow runs."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar, overload
 from uuid import uuid4
 
 from .commands import Commands, refused
@@ -12,19 +12,35 @@ from .scope import arguments
 from .values import Serial
 from .workflows.definitions import WorkflowType
 
+In = TypeVar("In")
+
 
 class Runs(Commands):
+    @overload
+    async def start_workflow(
+        self, type: str, input: Any = None, *, id: str | None = None
+    ) -> WorkflowResult: ...
+    @overload
+    async def start_workflow(
+        self, type: WorkflowType[None, Any], *, id: str | None = None
+    ) -> WorkflowResult: ...
+    @overload
+    async def start_workflow(
+        self, type: WorkflowType[In, Any], input: In, *, id: str | None = None
+    ) -> WorkflowResult: ...
     async def start_workflow(
         self, type: str | WorkflowType[Any, Any], input: Any = None, *, id: str | None = None
     ) -> WorkflowResult:
         """Start a run. A type given by name must have been recorded by a worker."""
+        id = str(uuid4()) if id is None else id
         try:
-            name = type.name if isinstance(type, WorkflowType) else type
-            clean = arguments({"type": name, "input": input, "id": str(uuid4()) if id is None else id})
+            if isinstance(type, WorkflowType):
+                clean = arguments({"type": type.name, "id": id})
+                clean |= {"input": type.store(input), "roles": type.roles}
+            else:
+                clean = arguments({"type": type, "input": input, "id": id})
         except BadInput as error:
             return refused(error).carrying(WorkflowResult, Workflow)
-        if isinstance(type, WorkflowType):
-            clean["roles"] = type.roles
         return (await self._submit("start", {"detail": clean})).carrying(WorkflowResult, Workflow)
 
     async def terminate_workflow(self, id: str) -> WorkflowResult:

@@ -7,12 +7,15 @@ create or replace function waitrow.clock() returns timestamptz language sql as $
 $$;
 
 -- Moves ahead by `most` seconds, or less if a timer or sleep comes first. Returns how many are left.
-create function waitrow.move_clock(most float8) returns json language plpgsql as $$
+-- It stands still while anything is due, as may happen at any moment.
+create function waitrow.move_clock(most float8, served jsonb) returns json language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
-  moved float8 := least(most, extract(epoch from least(
-    (select min(look_at) from waitrow.escalations where look_at > now),
-    (select min(run_at) from waitrow.runs where run_at > now and error is null)) - now));
+  next timestamptz := least(
+    (select min(look_at) from waitrow.escalations),
+    (select min(case status when 'running' then now else run_at end) from waitrow.runs
+     where run_at is not null and error is null and served ? type));
+  moved float8 := greatest(0, least(most, extract(epoch from next - now)));
 begin
   update waitrow.clock_lead set lead = lead + waitrow.seconds(moved);
   return to_json(most - moved);

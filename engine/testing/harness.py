@@ -1,5 +1,6 @@
 """An engine, workers and a clock that a test controls."""
 
+import inspect
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -10,16 +11,16 @@ from ..models import Workflow
 from ..settings import EngineSettings
 from ..timers import fire_timers
 from ..values import Delay, parse
-from ..workflows.definitions import WorkflowType
+from ..workflows.definitions import WorkflowType, workflows_in
 from ..workflows.worker import Worker
 
 
 class Harness:
     def __init__(self, engine: Engine, stack: AsyncExitStack) -> None:
         self.engine = engine
-        self._stack = stack
-        self._workers: list[Worker] = []
-        self._served: set[WorkflowType[Any, Any]] = set()
+        self._working = stack
+        self._worker: Worker | None = None
+        self._types: dict[str, WorkflowType[Any, Any]] = {}
 
     @classmethod
     @asynccontextmanager
@@ -32,19 +33,25 @@ class Harness:
             await engine.services.database.pool.execute(
                 Path(__file__).with_name("clock.sql").read_text("utf-8")
             )
-            yield cls(engine, stack)
+            yield cls(engine, await stack.enter_async_context(AsyncExitStack()))
 
     async def serve(self, *workflows: WorkflowType[Any, Any]) -> None:
-        """Run these workflow types until the test ends. `start` does this for its own; children need it."""
-        if new := [each for each in workflows if each not in self._served]:
-            self._served.update(new)
-            self._workers.append(await self._stack.enter_async_context(Worker(self.engine, new, drain=0)))
+        """Run these workflow types from now on. One whose name is taken replaces the other, as in a deploy."""
+        types = self._types | {each.name: each for each in workflows}
+        if types != self._types:
+            await self.settle()
+            await self._working.aclose()
+            self._types = types
+            self._worker = await self._working.enter_async_context(
+                Worker(self.engine, types.values(), drain=0)
+            )
 
     async def start(
         self, workflow: WorkflowType[Any, Any], input: Any = None, *, id: str | None = None
     ) -> Workflow:
-        """Start a run, and return it as it stands once it has parked or ended."""
-        await self.serve(workflow)
+        """Start a run, serving its module as a worker would. Returns it once it has parked or ended."""
+        neighbours = workflows_in(module) if (module := inspect.getmodule(workflow)) else []
+        await self.serve(*(each for each in neighbours if each.name not in self._types), workflow)
         started = await self.engine.start_workflow(workflow, input, id=id)
         assert started.ok and started.workflow, started.message
         return await self.workflow(started.workflow.id)
@@ -63,13 +70,12 @@ class Harness:
         while busy:
             while (await self.engine.health()).timer_lag:
                 await fire_timers(services.database, services.doorbell)
-            # Round again after any work, since one worker's run may have woken another's.
-            busy = any([await worker.work_until_idle() for worker in self._workers])
+            busy = self._worker is not None and await self._worker.work_until_idle()
 
     async def advance(self, duration: Delay) -> None:
         """Move the clock ahead, stopping at each timer and sleep on the way to let it take effect."""
         left: float = parse(Delay, duration)
         await self.settle()
         while left > 0:
-            left = await self.engine.services.database.fetch(float, "move_clock", left)
+            left = await self.engine.services.database.fetch(float, "move_clock", left, [*self._types])
             await self.settle()

@@ -1,58 +1,103 @@
 """Typed values into a run's history and back."""
 
+import copy
 import dataclasses
 import hashlib
-from collections.abc import Callable, Mapping, Set
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, get_type_hints
 
 import msgspec
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from .. import limits
 from ..errors import BadInput
 from ..models import Violation
 from ..values import Misplaced, adapter, encode_exactly
 
 
 def annotation(function: Callable[..., Any], name: str) -> Any:
-    return get_type_hints(function, include_extras=True).get(name, Any)
+    """Resolves only this one, since the others may name types imported under TYPE_CHECKING."""
+    only = SimpleNamespace(__annotations__={name: inspect.get_annotations(function).get(name, Any)})
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    return get_type_hints(only, scope, include_extras=True)[name]
 
 
-def load(shape: Any, value: object) -> Any:
-    return value if shape is Any else adapter(shape).validate_python(value)
+def load(shape: Any, stored: object) -> Any:
+    return stored if shape is Any else adapter(shape).validate_json(msgspec.json.encode(stored))
 
 
 def dump(shape: Any, value: object, name: str) -> msgspec.Raw:
     """`value` as JSON from which `load` gives it back, or `BadInput` with the path at fault."""
     try:
-        try:
-            return encode_exactly(value)
-        except Misplaced:
-            # Models, dates and the like are fine wherever the annotation can restore them.
-            plain = adapter(shape).dump_python(
-                value, mode="json", by_alias=True, warnings=False, fallback=repr
-            )
-            if load(shape, plain) != value:
-                raise
-            return encode_exactly(plain)
-    except ValueError as fault:
-        raise BadInput(Violation([name, *getattr(fault, "path", ())], str(fault))) from None
+        stored = _encode(shape, value)
+        load(shape, stored)
+    except Misplaced as fault:
+        raise BadInput(Violation([name, *fault.path], str(fault))) from None
+    except ValidationError as error:
+        faults = error.errors()[: limits.VIOLATIONS]
+        raise BadInput(*(Violation([name, *map(str, f["loc"])], f["msg"]) for f in faults)) from None
+    return stored
+
+
+def _encode(shape: Any, value: object) -> msgspec.Raw:
+    try:
+        return encode_exactly(value)
+    except Misplaced as fault:
+        # Models, dates and the like are fine wherever the annotation can restore them.
+        typed = adapter(shape).validate_python(value)
+        plain = adapter(shape).dump_python(
+            typed, mode="json", by_alias=True, round_trip=True, warnings=False, fallback=repr
+        )
+        stored = encode_exactly(plain)
+        with suppress(ValidationError):
+            if load(shape, plain) == typed:
+                return stored
+        if str(fault).endswith("not JSON"):
+            raise Misplaced(f"{fault}, and no type annotation restores it exactly", *fault.path) from None
+        raise
+
+
+def _fields(value: object) -> dict[str, Any] | None:
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def detached(value: Any) -> Any:
+    """A copy of the data in `value`. Other objects, such as clients, are shared."""
+    if type(value) in (list, tuple, set):
+        return type(value)(map(detached, value))
+    if isinstance(value, dict):
+        value = copy.copy(value)
+        for key, inner in value.items():
+            value[key] = detached(inner)
+    elif fields := _fields(value):
+        value = copy.copy(value)
+        for name, inner in fields.items():
+            object.__setattr__(value, name, detached(inner))
+    return value
 
 
 def _canonical(value: object) -> str:
     if isinstance(value, BaseModel):
-        # Only what was set, so that a model can gain a field with a default.
+        # Less what is left at its default, so that a model can gain a field that has one.
         value = {name: inner for name, inner in value if name in value.model_fields_set}
-    elif dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    value = _fields(value) or value
     if isinstance(value, Mapping | Set):
-        return (
-            f"{{{','.join(sorted(map(_canonical, value.items() if isinstance(value, Mapping) else value)))}}}"
-        )
+        parts = map(_canonical, value.items() if isinstance(value, Mapping) else value)
+        return f"{{{','.join(sorted(parts))}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_canonical, value))}]"
     if isinstance(value, str | bytes):
         return ascii(value)
+    if isinstance(value, Iterator):  # Reading it would use it up.
+        return type(value).__name__
     return to_json(value, fallback=lambda other: type(other).__name__).decode()
 
 

@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Generator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
+from zlib import crc32
 
 from ..values import Delay, Name, parse
-from .codec import dump, fingerprint, load
+from .codec import fingerprint, load
 from .definitions import WorkflowType
 from .errors import ChildFailed, Unsupported
 from .replay import current_replay
 
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
 In = TypeVar("In")
 
 
@@ -28,31 +31,37 @@ def now() -> datetime:
 
 def changed(name: str) -> bool:
     """True, except in runs that passed this point before the call was added to the code."""
-    return current_replay("changed()").changed(parse(Name, name))  # type: ignore[arg-type]
+    return current_replay("changed()").changed(parse(Name, name))
 
 
 async def sleep(duration: Delay) -> None:
     """Park for this long. A negative `timedelta`, as from a time already past, counts as none."""
     replay = current_replay("sleep()")
-    seconds = parse(Delay, max(duration, timedelta(0)) if isinstance(duration, timedelta) else duration)  # type: ignore[arg-type,var-annotated]
+    seconds = parse(Delay, max(duration, timedelta(0)) if isinstance(duration, timedelta) else duration)
     await replay.ask(replay.numbered(f"sleep:{seconds}s"), seconds=seconds)
 
 
-async def first(*options: Awaitable[T]) -> tuple[int, T]:
+@overload
+async def first(a: Awaitable[T], b: Awaitable[U], /) -> tuple[int, T | U]: ...
+@overload
+async def first(a: Awaitable[T], b: Awaitable[U], c: Awaitable[V], /) -> tuple[int, T | U | V]: ...
+@overload
+async def first(*options: Awaitable[T]) -> tuple[int, T]: ...
+async def first(*options: Awaitable[Any]) -> tuple[int, Any]:
     """The index and result of the first to finish. The others are cancelled, and so are their rows."""
     if not options:
         raise Unsupported("first() needs something to wait for.")
-    tasks = [asyncio.ensure_future(option) for option in options]
-    finished: list[int] = []
-    for index, task in enumerate(tasks):
-        task.add_done_callback(lambda _, index=index: finished.append(index))  # type: ignore[misc]
+    tasks: list[asyncio.Future[Any]] = [asyncio.ensure_future(option) for option in options]
+    finished: list[asyncio.Future[Any]] = []
+    for task in tasks:
+        task.add_done_callback(finished.append)
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)  # Lets their own clean-up finish.
-    return finished[0], tasks[finished[0]].result()
+    return tasks.index(finished[0]), finished[0].result()
 
 
 @dataclass(frozen=True)
@@ -73,17 +82,24 @@ class Child(Generic[T]):
     def __await__(self) -> Generator[Any, None, T]:
         return self.result().__await__()
 
+    def __hash__(self) -> int:
+        return crc32(self.id.encode())  # The same in every process, so that a set of children replays.
 
-async def start_child(
-    type: WorkflowType[In, T], input: In | None = None, *, id: str | None = None
-) -> Child[T]:
-    """Start a run that begins once this one next waits, sleeps or ends, so that it finds this one's row."""
+
+@overload
+async def start_child(type: WorkflowType[None, T], *, id: str | None = None) -> Child[T]: ...
+@overload
+async def start_child(type: WorkflowType[In, T], input: In, *, id: str | None = None) -> Child[T]: ...
+async def start_child(type: WorkflowType[Any, T], input: Any = None, *, id: str | None = None) -> Child[T]:
+    """Start a run. It begins once this one awaits it, parks or completes, so it finds this one's rows."""
+    if not isinstance(type, WorkflowType):
+        raise Unsupported("Pass the @workflow function and then its input: start_child(pack, order).")
     replay = current_replay("start_child()")
-    name: str = parse(Name, replay.numbered(f"{replay.run.id}/{type.name}") if id is None else id)  # type: ignore[arg-type]
+    name: str = parse(Name, replay.numbered(f"{replay.run.id}/{type.name}") if id is None else id)
     key = f"child:{name}"
     if replay.has_asked(key):
         raise ChildFailed(f"This run has already started a child with the id {name!r}.", "already-exists")
-    request = {"type": type.name, "input": dump(type.input_type, input, "input")}
+    request = {"type": type.name, "input": type.store(input)}
     outcome = await replay.ask(key, shape=fingerprint([type.name, input]), request=request)
     if "error" in outcome:
         raise ChildFailed(outcome["error"], outcome["type"], key)

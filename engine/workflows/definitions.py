@@ -6,9 +6,11 @@ from functools import cached_property, update_wrapper
 from types import ModuleType
 from typing import Any, Generic, Protocol, TypeVar, overload
 
-from ..inputs import Roles
+import msgspec
+
+from ..inputs import Arguments, Roles
 from ..values import Name, parse
-from .codec import annotation, load
+from .codec import annotation, dump, load
 from .errors import Unsupported
 
 In = TypeVar("In")
@@ -28,8 +30,8 @@ class WorkflowType(Generic[In, Out]):
             )
         update_wrapper(self, function)
         self._function = function
-        self.name: str = parse(Name, name or function.__name__)  # type: ignore[arg-type]
-        self.roles: list[str] = parse(Roles, roles)  # type: ignore[arg-type]
+        self.name: str = parse(Name, name or function.__name__)
+        self.roles: list[str] = parse(Roles, roles)
 
     @cached_property
     def input_type(self) -> Any:
@@ -39,10 +41,23 @@ class WorkflowType(Generic[In, Out]):
     def result_type(self) -> Any:
         return annotation(self._function, "return")
 
-    async def __call__(self, input: In | None = None) -> Out:
-        inputs = [load(self.input_type, input)] if self._parameters else []
-        result: Out = await self._function(*inputs)
-        return result
+    def store(self, input: object) -> msgspec.Raw:
+        """`input` as JSON, or `BadInput` if the workflow could not take it."""
+        if self.input_type is Any:
+            stored: msgspec.Raw = parse(Arguments, {"input": input})["input"]
+            return stored
+        return dump(self.input_type, input, "input")
+
+    async def run(self, stored: object) -> Out:
+        """Runs the function on an input as it was stored."""
+        return await self(load(self.input_type, stored))
+
+    @overload
+    async def __call__(self: "WorkflowType[None, Out]") -> Out: ...
+    @overload
+    async def __call__(self, input: In) -> Out: ...
+    async def __call__(self, input: Any = None) -> Out:
+        return await (self._function(input) if self._parameters else self._function())
 
 
 class _Decorator(Protocol):

@@ -6,6 +6,7 @@ import asyncio
 import contextvars
 import logging
 import traceback
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -50,10 +51,18 @@ class Execution:
             while news is not None:
                 self._replay.advance(news)
                 news = await self._act()
+        except asyncio.CancelledError:
+            if self.draining:  # Out of time. The next worker need not wait for the lease to lapse.
+                self._cancel_steps(self._running.keys())
+                await self._checkpoint("hand_back", [])
+            raise
         finally:
-            for task in self._running.values():
-                task.cancel()
+            self._cancel_steps(self._running.keys())
             self._replay.close()
+
+    def _cancel_steps(self, keys: Iterable[str]) -> None:
+        for key in [*keys]:
+            self._running.pop(key).cancel()
 
     async def _act(self) -> list[Entry] | None:
         """Does what the code is waiting for. Returns new answers, or None once the run is given up."""
@@ -68,8 +77,7 @@ class Execution:
             return await self._fail(replay.error)
         if replay.result is not None:
             return await self._checkpoint("completed", replay.requests, result=replay.result)
-        for key in self._running.keys() - replay.steps.keys():
-            self._running.pop(key).cancel()
+        self._cancel_steps(self._running.keys() - replay.steps.keys())
         if not (replay.requests or replay.cancels):  # Rows come first: a step may be about to announce one.
             await self._run_steps()
         entries = replay.requests + self._finished_steps()
@@ -81,11 +89,12 @@ class Execution:
 
     async def _run_steps(self) -> None:
         steps = self._replay.steps
-        for key in steps if not self.draining and len(steps) > len(self._running) else ():
-            if key not in self._running:
-                caller = Caller(admin=True, namespace=self.run.namespace)
-                engine = self._engine.acting_as(caller).fenced(self.run.number, self.run.lease)
-                self._running[key] = asyncio.create_task(steps[key][1](engine), context=contextvars.Context())  # type: ignore[arg-type]
+        if not self.draining and len(steps) > len(self._running):
+            caller = Caller(admin=True, namespace=self.run.namespace)
+            engine = self._engine.acting_as(caller).fenced(self.run.number, self.run.lease)
+            for key, (_, attempt) in steps.items():
+                if key not in self._running:
+                    self._running[key] = asyncio.create_task(attempt(engine), context=contextvars.Context())
         if self._running:
             others_open = len(self._replay.open) > len(steps)
             await asyncio.wait(
@@ -110,22 +119,19 @@ class Execution:
             type(error).__name__,
             where,
         )
-        return await self._checkpoint(
-            "failed", self._replay.requests, error=describe(error), cause=failed_entry(error)
-        )
+        return await self._checkpoint("failed", [], error=describe(error), cause=failed_entry(error))
 
-    def _releases_children(self, then: Then, entries: list[Request]) -> bool:
-        waits = any(
-            e.key.startswith(("wait:", "join:", "sleep:")) and not e.key.startswith("sleep:step:")
-            for e in entries
-        )
-        return "child" in self._replay.kinds and (
-            waits or then == "completed" or (then == "park" and not entries)
-        )
+    def _releases_children(self, then: Then) -> bool:
+        """Only once no branch is still on its way to a row that they may be about to write to."""
+        if "child" not in self._replay.kinds or then not in ("park", "completed"):
+            return False
+        busy = any(key.startswith(("child:", "step:", "sleep:step:")) for key in self._replay.open)
+        return then == "completed" or not busy
 
     async def _checkpoint(self, then: Then, entries: list[Request], **ending: object) -> list[Entry] | None:
         replay, run = self._replay, self.run
-        cancels = [key.removeprefix("wait:") for key in replay.cancels if then != "stuck"]
+        # A failure cancels the waits beside it, as in a TaskGroup, but a retry will want their rows.
+        cancels = [key.removeprefix("wait:") for key in replay.cancels if then not in ("stuck", "failed")]
         detail = msgspec.json.encode(
             {
                 "then_": then,
@@ -133,7 +139,7 @@ class Execution:
                 "entries": entries or None,
                 "cancels": cancels or None,
                 "has_sleeps": "sleep" in replay.kinds,
-                "release": self._releases_children(then, entries),
+                "release": self._releases_children(then),
                 **ending,
             }
         )
@@ -148,5 +154,7 @@ class Execution:
                 await asyncio.sleep(RETRY_SECONDS)
         if answer.detail is None:
             return None
+        if entries:
+            run.takeovers = 0
         self._seen, news = msgspec.convert(answer.detail, tuple[int, list[Entry]])
         return news

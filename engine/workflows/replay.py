@@ -7,7 +7,7 @@ handed over one at a time in their recorded order, so the code takes the same pa
 import asyncio
 import contextvars
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
@@ -64,7 +64,7 @@ class Request:
     seconds: float | None = None
 
 
-Attempt = Callable[["Engine"], Awaitable[JsonObject]]
+Attempt = Callable[["Engine"], Coroutine[Any, Any, JsonObject]]
 
 
 class Replay:
@@ -80,11 +80,12 @@ class Replay:
         self.error: BaseException | None = None
         self.result: msgspec.Raw | None = None
         self._turn = 0
-        self._unasked = {entry.key: entry for entry in run.history}
+        # A marker needs no asking, so that `changed` can be deleted from the code in time.
+        self._unasked = {entry.key: entry for entry in run.history if not entry.key.startswith("change:")}
+        self._changes = {entry.key: True for entry in run.history if entry.key not in self._unasked}
         self._futures: dict[str, asyncio.Future[JsonObject]] = {}
         self._counts: Counter[str] = Counter()
-        self._changes: dict[str, bool] = {}
-        self._loop = ReplayLoop()
+        self._loop = ReplayLoop(run.number)  # type: ignore[abstract]
         context = contextvars.Context()
         context.run(host.set, self)
         self._loop.create_task(self._main(definition), context=context)
@@ -165,12 +166,12 @@ class Replay:
 
     def changed(self, name: str) -> bool:
         key = f"change:{name}"
-        if name not in self._changes:
+        if key not in self._changes:
             # History that lies ahead, with no marker, was made by the code from before the change.
-            self._changes[name] = key in self._unasked or not self._unasked
-            if self._changes[name]:
-                self.ask(key, request={})
-        return self._changes[name]
+            self._changes[key] = not self._unasked
+            if self._changes[key]:
+                self.requests.append(Request(key, self._turn))
+        return self._changes[key]
 
     def _withdraw(self, key: str) -> None:
         if key in self.open:  # The future was cancelled, since an answer closes its entry first.
@@ -187,8 +188,10 @@ class Replay:
 
     async def _main(self, definition: WorkflowType[Any, Any]) -> None:
         try:
-            self.result = dump(definition.result_type, await definition(self.run.input), "result")
-        except (Exception, BaseExceptionGroup, asyncio.CancelledError) as error:
+            self.result = dump(definition.result_type, await definition.run(self.run.input), "result")
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             self.error = error
 
 

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import copy
 import inspect
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property, partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeVar, overload
+from functools import partial, update_wrapper
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-import msgspec
-
-from ..errors import BadInput
 from ..models import JsonObject
-from ..values import Delay, Duration, Name, parse
-from .codec import annotation, dump, fingerprint, load
+from ..values import Delay, Duration, Name, adapter, parse
+from .codec import annotation, detached, dump, fingerprint, load
 from .errors import PermanentError, StepFailed, Unsupported, describe
 from .replay import current_replay
 
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
     from ..engine import Engine
 
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 T = TypeVar("T")
 
 log = logging.getLogger("waitrow")
@@ -80,32 +79,44 @@ class Step(Generic[P, T]):
         update_wrapper(self, function)
         self._function = function
         self._signature = inspect.signature(function)
-        self._name: str = parse(Name, name or function.__name__)  # type: ignore[arg-type]
+        self._name: str = parse(Name, name or function.__name__)
+        self._result_type: Any = None
         self._retries = retries
-        self._backoff: float = parse(Delay, backoff)  # type: ignore[arg-type]
-        self._timeout: float | None = None if timeout is None else parse(Duration, timeout)  # type: ignore[arg-type]
+        self._backoff: float = parse(Delay, backoff)
+        self._timeout: float | None = None if timeout is None else parse(Duration, timeout)
 
-    @cached_property
-    def _result_type(self) -> Any:
-        return annotation(self._function, "return")
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self: Step[Concatenate[Any, Q], T], instance: object, owner: type) -> Step[Q, T]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """As a method. The instance is no part of the history, so it may hold clients and settings."""
+        if instance is None:
+            return self
+        bound = copy.copy(self)
+        bound._function = self._function.__get__(instance, owner)
+        bound._signature = inspect.signature(bound._function)
+        return bound
 
     async def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
-        call = partial(self._function, *args, **kwargs)
         result: T
         if _context.get(None):  # Inside another step, it is a plain function.
-            result = await self._invoke(call)
+            result = await self._invoke(args, kwargs)
             return result
         replay = current_replay("A step")
+        if self._result_type is None:  # Late enough for forward references, yet before any side effect.
+            adapter(shape := annotation(self._function, "return"))
+            self._result_type = shape
         run = replay.run
-        name = replay.numbered(
-            f"step:{self._name}({fingerprint(self._signature.bind(*args, **kwargs).arguments)})"
-        )
+        arguments = self._signature.bind(*args, **kwargs).arguments
+        name = replay.numbered(f"step:{self._name}({fingerprint(arguments)})")
         stable = fingerprint([run.namespace, run.id, run.created_at, name]) + fingerprint([run.number, name])
         attempt = 0
         while True:
             attempt += 1
             key = f"{name}:{attempt}"
-            outcome = await replay.ask(key, attempt=partial(self._attempt, call, stable, attempt, run.id))
+            context = partial(StepContext, key=stable, attempt=attempt, workflow_id=run.id)
+            outcome = await replay.ask(key, attempt=partial(self._attempt, args, kwargs, context))
             if "error" not in outcome:
                 result = load(self._result_type, outcome["value"])
                 return result
@@ -113,37 +124,45 @@ class Step(Generic[P, T]):
                 raise StepFailed(f"{self._name}: {outcome['error']}", outcome["type"], key)
             await replay.ask(f"sleep:{key}", seconds=outcome["retry_in"])
 
-    async def _invoke(self, call: Callable[[], Any]) -> Any:
+    async def _invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = partial(self._function, *args, **kwargs)
         result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
         return await result if inspect.isawaitable(result) else result
 
     async def _attempt(
-        self, call: Callable[[], Any], key: str, attempt: int, run: str, engine: Engine
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        context: Callable[..., StepContext],
+        engine: Engine,
     ) -> JsonObject:
         """Runs on the real loop. Whether to retry is decided here and stored, so that options may change."""
-        _context.set(StepContext(engine, key, attempt, run))
+        _context.set(context(engine))
+        attempt, task, deadline = (
+            current_step().attempt,
+            asyncio.current_task(),
+            asyncio.timeout(self._timeout),
+        )
         try:
-            async with asyncio.timeout(self._timeout):
-                value = await self._invoke(call)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (
-                isinstance(error, asyncio.CancelledError)
-                and (task := asyncio.current_task())
-                and task.cancelling()
-            ):
+            async with deadline:
+                # On copies, since a replay would not repeat what the step did to the workflow's data.
+                value = await self._invoke(detached(args), detached(kwargs))
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
             final = attempt > self._retries or isinstance(error, PermanentError | Unsupported)
+            pause = None if final else min(self._backoff * 2 ** min(attempt - 1, 40), LONGEST_BACKOFF)
             # The exception's text may hold a payload, so it goes to the run and not to the log.
             log.info("Step %s failed on try %d with %s", self._name, attempt, type(error).__name__)
             return _failure(
-                error, None if final else min(self._backoff * 2 ** min(attempt - 1, 40), LONGEST_BACKOFF)
+                TimeoutError(f"took over {self._timeout:g}s") if deadline.expired() else error, pause
             )
         try:
-            stored = dump(self._result_type, value, "result")
-            load(self._result_type, msgspec.json.decode(stored))
-        except (BadInput, ValueError) as error:
+            return {"value": dump(self._result_type, value, "result")}
+        except Exception as error:  # The work is done, so another try would only repeat it.
             return _failure(error, None)
-        return {"value": stored}
 
 
 def _failure(error: BaseException, retry_in: float | None) -> JsonObject:
@@ -178,5 +197,5 @@ def step(
 
     A plain `def` runs in a thread. The return annotation decides how the stored result is read back.
     """
-    declare = partial(Step, name=name, retries=retries, backoff=backoff, timeout=timeout)
+    declare = partial(Step[Any, Any], name=name, retries=retries, backoff=backoff, timeout=timeout)
     return declare if function is None else declare(function)

@@ -62,6 +62,7 @@ class Worker:
         await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(background(forever("Renewing leases", self._renew)))
+        self._stack.push_async_callback(cancel_all, self._active)
         await self._stack.enter_async_context(background(forever("The worker", self._look_for_work)))
         return self
 
@@ -73,7 +74,6 @@ class Worker:
                 execution.draining = True
             if self._active:
                 await asyncio.wait(self._active, timeout=self._drain)
-            await cancel_all(self._active)
 
     async def work_until_idle(self) -> bool:
         """Waits until none of this worker's runs is due or in progress. Returns whether any was."""

@@ -8,7 +8,8 @@ create or replace function waitrow.render_run(r waitrow.runs) returns json langu
 begin
   return json_build_object(
     'id', r.id, 'number', r.number, 'type', r.type, 'status', r.status, 'input', r.input, 'result', r.result,
-    'error', r.error, 'parent_id', case when r.parent is not null then (select id from waitrow.runs where number = r.parent) end);
+    'error', r.error,
+    'parent_id', case when r.parent is not null then (select id from waitrow.runs where number = r.parent) end);
 end $$;
 
 -- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
@@ -18,11 +19,20 @@ language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
   state waitrow.run_status;
+  due timestamptz;
   next int;
+  sleep text;
 begin
-  select status, turns + 1 into state, next from waitrow.runs where number = run_number for no key update;
+  select status, run_at, turns + 1 into state, due, next from waitrow.runs where number = run_number for no key update;
   if state in ('completed', 'terminated') then
     return false;
+  end if;
+  -- A sleep that ended earlier comes first, even if no worker was there to see it end.
+  if (state <> 'waiting' or due <= now) and entry not like 'sleep:%' then
+    for sleep in select key from waitrow.entries where run = run_number and due_at <= now order by due_at loop
+      perform waitrow.answer_entry(run_number, sleep, '{}');
+      next := next + 1;
+    end loop;
   end if;
   with answered as (
     update waitrow.entries set turn = next, answered_at = now, due_at = null, outcome = value
@@ -43,7 +53,8 @@ declare
   r waitrow.runs;
 begin
   insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at)
-  values (space, run_id, of_type, given, owner, owner is not null, 'running', case when owner is null then now end, now)
+  values (space, run_id, of_type, given, owner, owner is not null, 'running',
+          case when owner is null then now end, now)
   on conflict (id, namespace) do nothing returning * into r;
   return r;
 end $$;
@@ -62,7 +73,8 @@ begin
     insert into waitrow.workflow_types values (d.type, d.roles) on conflict do nothing;
   end if;
   if declared is null or not declared && c.sees then
-    return waitrow.refusal('not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
+    return waitrow.refusal(
+      'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
   elsif not declared && c.writes then
     return waitrow.refusal('forbidden', 'You may watch this workflow type, but not start it.');
   end if;
@@ -107,12 +119,23 @@ begin
   return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r));
 end $$;
 
-create or replace function waitrow.terminate(r waitrow.runs, c waitrow.command) returns void language plpgsql as $$
+-- Children come before their parent, as they do when they end. `for update` waits for steps' writes too.
+create or replace function waitrow.lock_family(r waitrow.runs) returns void language plpgsql as $$
 declare
   child waitrow.runs;
 begin
   perform waitrow.lock_waits(r);
-  select * into r from waitrow.runs where number = r.number for no key update;
+  for child in select * from waitrow.runs where parent = r.number order by number loop
+    perform waitrow.lock_family(child);
+  end loop;
+  perform from waitrow.runs where number = r.number for update;
+end $$;
+
+create or replace function waitrow.terminate(r waitrow.runs, c waitrow.command) returns void language plpgsql as $$
+declare
+  child waitrow.runs;
+begin
+  select * into r from waitrow.runs where number = r.number for update;  -- It may be newer than the family's lock.
   if r.ended_at is null then
     perform waitrow.end_run(r, c, 'terminated', null, r.error);
   end if;
@@ -121,11 +144,28 @@ begin
   end loop;
 end $$;
 
--- Forgets the answer that failed the run and all that the run asked for after seeing it.
+-- The same for all the tries of one call of a step, and for the pauses between them.
+create or replace function waitrow.call_of(entry text) returns text language sql immutable as $$
+  select regexp_replace(entry, '^(?:sleep:)?(step:.*):\d+$', '\1')
+$$;
+
+-- Forgets the error that failed the run, any that came after it, and all that the run asked for after seeing it.
+-- Those steps start again from their first try, and those children are retried too.
 create or replace function waitrow.retry(r waitrow.runs) returns void language plpgsql as $$
+declare
+  since int := (select turn from waitrow.entries where run = r.number and key = r.failed_on);
+  failures text[] := array(select waitrow.call_of(key) from waitrow.entries
+                           where run = r.number and turn >= since and outcome -> 'error' is not null);
+  child waitrow.runs;
 begin
-  delete from waitrow.entries where run = r.number
-    and (key = r.failed_on or asked >= (select turn from waitrow.entries where run = r.number and key = r.failed_on));
+  delete from waitrow.entries
+  where run = r.number and (asked >= since or waitrow.call_of(key) in (select unnest(failures)));
+  for child in
+    select * from waitrow.runs
+    where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(failures)) for no key update
+  loop
+    perform waitrow.retry(child);
+  end loop;
   update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0
   where number = r.number;
 end $$;
@@ -141,7 +181,9 @@ begin
   elsif not waitrow.may_use(c.writes, r.type) then
     return waitrow.refusal('forbidden', 'You may watch this workflow, but not change it.');
   end if;
-  perform waitrow.lock_waits(r);
+  if c.verb = 'terminate' then
+    perform waitrow.lock_family(r);
+  end if;
   select * into r from waitrow.runs where number = r.number for no key update;
   if c.verb = 'terminate' and r.ended_at is null then
     perform waitrow.terminate(r, c);

@@ -10,7 +10,8 @@ create or replace function waitrow.record_types(types jsonb) returns json langua
   on conflict (type) do update set roles = excluded.roles;
   update waitrow.runs set run_at = waitrow.clock() where number in (
     select number from waitrow.runs
-    where type in (select jsonb_object_keys(types)) and run_at is not null and status = 'waiting' and error is not null
+    where type in (select jsonb_object_keys(types)) and run_at is not null and status = 'waiting'
+      and error is not null
     for no key update skip locked);
   select null::json
 $$;
@@ -38,6 +39,7 @@ declare
   due record;
   r waitrow.runs;
   leased json[] := '{}';
+  bytes bigint := 0;
 begin
   perform set_config('synchronous_commit', 'off', true);
   for due in
@@ -52,12 +54,15 @@ begin
       continue when not suspect_allowed;
       suspect_allowed := false;
     end if;
-    update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = waitrow.lease_end(), takeovers = due.takeovers
+    update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = waitrow.lease_end(),
+      takeovers = due.takeovers
     where number = due.number returning * into r;
     leased := array_append(leased, json_build_object(
       'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
       'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers,
       'history', array(select waitrow.render_entry(n, r.namespace) from waitrow.entries n where run = r.number)));
+    bytes := bytes + octet_length(leased[cardinality(leased)]::text);
+    exit when bytes > waitrow.max_bytes();  -- Large histories must not add up to more than one answer can hold.
   end loop;
   return to_json(leased);
 end $$;
@@ -69,7 +74,8 @@ create or replace function waitrow.renew_leases(leases jsonb) returns json langu
     update waitrow.runs set run_at = waitrow.lease_end() where number in (
       select number from waitrow.runs join held using (number, lease) for no key update of runs skip locked))
   select to_json(array(
-    select lease from held where not exists (select from waitrow.runs r where r.number = held.number and r.lease = held.lease)))
+    select lease from held
+    where not exists (select from waitrow.runs r where r.number = held.number and r.lease = held.lease)))
 $$;
 
 -- Carries out one new entry. Returns its outcome if that is known at once, and payloads still unchecked.
@@ -101,12 +107,16 @@ begin
       perform waitrow.insert_run(r.namespace, name, request ->> 'type', request -> 'input', r.number);
     end if;
     select * into child from waitrow.runs where id = name and namespace = r.namespace and parent = r.number;
+    if kind = 'join' and child.dormant then
+      update waitrow.runs set dormant = false, run_at = waitrow.clock() where number = child.number and dormant;
+    end if;
     outcome := case
-      when not found then json_build_object('error', format('The workflow id %s is taken.', to_json(name)), 'type', 'already-exists')
+      when child.number is null then json_build_object(
+        'error', format('The workflow id %s is taken.', to_json(name)), 'type', 'already-exists')
       when kind = 'child' then '{}'
       when child.status not in ('running', 'waiting') then waitrow.ending(child) end;
-  elsif kind <> 'sleep' then
-    outcome := request;  -- A step or a marker, which the worker has already carried out.
+  elsif kind = 'step' then
+    outcome := request;  -- The worker has already carried it out.
   end if;
 end $$;
 
@@ -135,11 +145,14 @@ begin
     return waitrow.refusal('not-found', 'The lease was lost.');
   end if;
 
-  for n in select * from json_to_recordset(d.entries) n (key text, shape text, asked int, request json, seconds float8) loop
+  for n in
+    select * from json_to_recordset(d.entries) n (key text, shape text, asked int, request json, seconds float8)
+  loop
     insert into waitrow.entries (run, key, shape, asked, due_at)
     values (r.number, n.key, n.shape, n.asked, waitrow.clock() + waitrow.seconds(n.seconds)) on conflict do nothing;
     continue when not found;
     done := waitrow.carry_out(r, c, n.key, n.request);
+    a.signaled := a.signaled or n.key like 'join:%';
     a.unchecked := coalesce(a.unchecked || done.unchecked, a.unchecked, done.unchecked);
     if done.outcome is not null then
       perform waitrow.answer_entry(r.number, n.key, done.outcome);
@@ -152,7 +165,7 @@ begin
   end if;
   if d.release then
     update waitrow.runs set dormant = false, run_at = waitrow.clock() where parent = r.number and dormant;
-    a.signaled := found;
+    a.signaled := a.signaled or found;
   end if;
   if d.then_ in ('completed', 'failed') then
     a.signaled := waitrow.end_run(r, c, d.then_::waitrow.run_status, d.result, d.error, d.cause) or a.signaled;
@@ -176,8 +189,11 @@ begin
     a.signaled := a.signaled or d.then_ = 'hand_back';
     return a;
   end if;
-  if r.error is not null or r.takeovers > 0 and d.entries is not null then
-    update waitrow.runs set error = null, takeovers = case when d.entries is null then takeovers else 0 end
+  -- Renewal passes over a locked run, so one that checkpoints all the time has to extend its own lease.
+  if r.error is not null or r.takeovers > 0 and d.entries is not null
+     or r.run_at < waitrow.lease_end() - interval '3 seconds' then
+    update waitrow.runs set error = null, run_at = waitrow.lease_end(),
+      takeovers = case when d.entries is null then takeovers else 0 end
     where number = r.number;
   end if;
   a.detail := json_build_array((select turns from waitrow.runs where number = r.number), array(
