@@ -11,7 +11,7 @@ import msgspec
 from cachetools import LRUCache
 
 from . import limits
-from .database import Database
+from .database import Connection, Database, decode
 from .errors import BadInput
 from .models import Violation
 
@@ -81,21 +81,24 @@ class Forms:
             if validator and validator.is_valid(msgspec.json.decode(payload)):
                 command.setdefault("verdicts", {})[_name(form, part, payload)] = []
 
-    async def check(self, command: dict[str, Any], wanted: list[Unchecked]) -> None:
+    async def check(
+        self, command: dict[str, Any], wanted: list[Unchecked], connection: Connection | None = None
+    ) -> None:
         verdicts = command.setdefault("verdicts", {})
         for each in wanted:
-            errors = (await self._validator(each.form, each.part)).iter_errors(
-                msgspec.json.decode(each.payload)
-            )
+            validator = await self._validator(each.form, each.part, connection)
+            errors = validator.iter_errors(msgspec.json.decode(each.payload))
             name = _name(each.form, each.part, each.payload.encode())
             verdicts[name] = [*map(_violation, islice(errors, limits.VIOLATIONS))]
             recent = self._recent.setdefault((command["namespace"], each.part), deque(maxlen=_GUESSES))
             if each.form not in recent:
                 recent.append(each.form)
 
-    async def _validator(self, form: str, part: str) -> jsonschema_rs.Validator:
+    async def _validator(
+        self, form: str, part: str, connection: Connection | None
+    ) -> jsonschema_rs.Validator:
         if (form, part) not in self._validators:
-            self._validators[form, part] = _compile(
-                await self._database.fetch(object, "read_schema", form, part)
-            )
+            # On the write's own connection, whose transaction may have saved the form.
+            text = await self._database.call("read_schema", form, part, connection=connection)
+            self._validators[form, part] = _compile(decode(object, text))
         return self._validators[form, part]

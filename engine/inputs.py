@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from . import limits
 from .models import EventKind, Kind, OrderField, Status, WorkflowStatus
 from .values import (
+    NUMBER,
     Duration,
     Envelope,
     Facets,
@@ -61,13 +62,15 @@ class Selector(TypedDict, total=False):
     facet: FacetSelector
 
 
-def _one_way(selector: Selector) -> Selector:
-    if len(selector) != 1:
+def _one_way(selector: object) -> object:
+    given = selector.items() if isinstance(selector, Mapping) else ()
+    ways = {way: value for way, value in given if value is not None}
+    if len(ways) != 1:
         raise ValueError("needs exactly one of id, signalKey and facet")
-    return selector
+    return ways
 
 
-By = Annotated[Selector, AfterValidator(_one_way)]
+By = Annotated[Selector, BeforeValidator(_one_way)]
 
 
 @checked
@@ -105,7 +108,7 @@ class Filter(TypedDict, total=False):
 @checked
 class Order(TypedDict, total=False):
     field: Required[OrderField]
-    descending: bool
+    descending: bool | None
 
 
 @checked
@@ -122,7 +125,7 @@ class EventFilter(TypedDict, total=False):
 
 @checked
 class Accumulate(TypedDict, total=False):
-    max: Annotated[int, Field(ge=1, le=limits.ITEMS)] | None
+    max: Annotated[int, Field(ge=1, le=limits.ITEMS), NUMBER] | None
     resolve_at_max: bool | None
     unique: bool | None
     idle_timeout: Duration | None
@@ -142,7 +145,7 @@ class FilledItem(Filled, total=False):
 
 Lookup = TypedDict(
     "Lookup",
-    {"domain": Required[Key], "key": Required[Name], "version": Version | None, "as": Name | None},
+    {"domain": Required[Key], "key": Required[Key], "version": Version | None, "as": Name | None},
     total=False,
 )
 
@@ -164,7 +167,7 @@ class WaitOptions(TypedDict, total=False):
     lookups: Annotated[list[Lookup], _FEW] | None
     timeout: Duration | None
     assignee: Name | None
-    duration_minutes: Annotated[int, Field(ge=1, le=limits.DURATION.days * 24 * 60)] | None
+    duration_minutes: Annotated[int, Field(ge=1, le=limits.DURATION.days * 24 * 60), NUMBER] | None
 
 
 @checked
@@ -298,7 +301,7 @@ class Arguments(TypedDict, total=False):
     schema: Json
     item_schema: Json
     domain: Key
-    key: Name
+    key: Key
     data: Json
     window: Duration
     bucket: Duration

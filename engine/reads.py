@@ -26,7 +26,7 @@ def _sort_keys(order_by: list[Order] | None) -> dict[str, bool]:
     """Each column to sort on and whether it descends, ending in a tie-break that is unique."""
     keys: dict[str, bool] = {}
     for order in order_by or [{"field": OrderField.PRIORITY}]:
-        keys.setdefault(order["field"].name.lower(), order.get("descending", False))
+        keys.setdefault(order["field"].name.lower(), bool(order.get("descending")))
     keys["id"] = keys.setdefault("created_at", False)
     return keys
 

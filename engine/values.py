@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     Field,
     PlainValidator,
     TypeAdapter,
@@ -80,29 +82,39 @@ def _row_id(value: object) -> str:
         return str(UUID(int=0))  # Ids are opaque to callers, so this one is merely unknown.
 
 
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+NUMBER = BeforeValidator(_number)
 Key = Annotated[str, Field(min_length=1, max_length=limits.KEY_LENGTH), AfterValidator(_text)]
 ItemKey = Annotated[Key, AfterValidator(_unreserved)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_text)]
 Text = Annotated[str, Field(max_length=limits.DESCRIPTION_LENGTH), AfterValidator(_text)]
 RowId = Annotated[str, PlainValidator(_row_id, json_schema_input_type=str)]
-Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
-Version = Annotated[int, Field(ge=1, lt=2**31)]
+Integer = Annotated[int, Field(ge=-(2**31), lt=2**31), NUMBER]
+Version = Annotated[int, Field(ge=1, lt=2**31), NUMBER]
 Serial = Annotated[int, Field(ge=0, lt=2**63)]
-PageSize = Annotated[int, Field(ge=0, le=limits.PAGE)]
+PageSize = Annotated[int, Field(ge=0, le=limits.PAGE), NUMBER]
 
 # Time
 
 _SPELLING = "write it like 30m, 1h30m, 2 days or PT30M"
+_BARE_NUMBER = re.compile(r"[-+\d.:_E\s]+")
 _ISO_DURATION = TypeAdapter(timedelta)
 
 
 @lru_cache(maxsize=256)
 def _read_duration(text: str) -> timedelta:
-    text = text.strip().upper()
-    if re.fullmatch(r"[-+\d.:\s]+", text):
+    text = text.strip().upper().replace(" AND ", " ")
+    if _BARE_NUMBER.fullmatch(text):
         raise ValueError(f"needs a unit: {_SPELLING}")
     if re.search(r"MO|MTH|^P[^T]*M", text):
         raise ValueError("months differ in length: use days")
+    if re.search(r"\.\d*\.|(?<!\d)\.(?!\d)", text):  # pytimeparse2 would skip the part in silence.
+        raise ValueError(f"has a stray dot: {_SPELLING}")
     try:
         if text.startswith("P"):
             return _ISO_DURATION.validate_python(text)
@@ -112,8 +124,10 @@ def _read_duration(text: str) -> timedelta:
 
 
 def _seconds(value: object, *, zero: bool, longest: timedelta) -> float:
-    if isinstance(value, str | int | float):
-        value = _read_duration(str(value)[: limits.KEY_LENGTH])
+    if isinstance(value, int | float):
+        raise ValueError(f"needs a unit: {_SPELLING}")
+    if isinstance(value, str) and len(value) <= limits.KEY_LENGTH:
+        value = _read_duration(value)
     if not isinstance(value, timedelta):
         raise ValueError(f"is not a duration: {_SPELLING}")
     if value < timedelta(0) or not (value or zero):
@@ -127,21 +141,22 @@ def _duration(*, zero: bool = False, longest: timedelta = limits.DURATION) -> Pl
     return PlainValidator(partial(_seconds, zero=zero, longest=longest), json_schema_input_type=str)
 
 
-def _in_utc(value: datetime) -> datetime:
-    try:
-        return value.astimezone(UTC)
-    except OverflowError:
-        raise ValueError("is out of range") from None
+def _moment(value: object) -> datetime:
+    # pydantic would read a bare number, even 20260131, as seconds since 1970.
+    if isinstance(value, datetime) or (isinstance(value, str) and ":" in value):
+        with suppress(ValidationError, OverflowError):
+            moment: datetime = adapter(AwareDatetime).validate_python(
+                value.strip() if isinstance(value, str) else value
+            )
+            return moment.astimezone(UTC)
+    raise ValueError("must be a date and time with a time zone, like 2026-01-31T09:00:00Z")
 
 
 # Durations come out as seconds, so that no time zone can stretch a day.
 Duration = Annotated[str | timedelta, _duration()]
 Delay = Annotated[str | timedelta, _duration(zero=True)]
 HoldFor = Annotated[str | timedelta, _duration(zero=True, longest=limits.HOLD)]
-_Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
-Moment = Annotated[
-    datetime | str, PlainValidator(adapter(_Moment).validate_python, json_schema_input_type=datetime)
-]
+Moment = Annotated[datetime | str, PlainValidator(_moment, json_schema_input_type=datetime)]
 
 # JSON
 
@@ -211,15 +226,16 @@ def encode_exactly(value: object, limit: int = limits.PAYLOAD_BYTES) -> msgspec.
         raise Misplaced(f"is not JSON: {error}") from None
 
 
+def _plain(value: object) -> object:
+    return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value
+
+
 def _json(value: object, limit: int = limits.PAYLOAD_BYTES) -> msgspec.Raw:
-    if isinstance(value, BaseModel):
-        value = value.model_dump(mode="json", by_alias=True)
-    return encode_exactly(value, limit)
+    return encode_exactly(_plain(value), limit)
 
 
 def _object(value: object, *, limit: int, reserved: re.Pattern[str] | None) -> msgspec.Raw:
-    if isinstance(value, BaseModel):
-        value = value.model_dump(mode="json", by_alias=True)
+    value = _plain(value)
     if not isinstance(value, Mapping):
         raise ValueError("must be a JSON object")
     text = encode_exactly(dict(value), limit)

@@ -17,6 +17,17 @@ begin
   return coalesce(waitrow.unless_pending(e), waitrow.settle(e, c, 'cancelled', null));
 end $$;
 
+-- Publishes a lapse that the timer has yet to reach, which would otherwise be lost or undo this write.
+create or replace function waitrow.after_lapse(e waitrow.state) returns waitrow.state language plpgsql as $$
+begin
+  if e.claimed_until <= waitrow.clock() then
+    perform waitrow.release(e, null::waitrow.command);
+    e.assigned_to := null;
+    e.claimed_until := null;
+  end if;
+  return e;
+end $$;
+
 create or replace function waitrow.update(e waitrow.state, c waitrow.command) returns waitrow.answer
 language plpgsql as $$
 declare
@@ -31,6 +42,7 @@ begin
   if a.outcome is not null then
     return a;
   end if;
+  e := waitrow.after_lapse(e);
   if c.changes ? 'role' and c.changes ->> 'role' is distinct from e.role then
     previous_role := e.role;
     e.role := c.changes ->> 'role';
@@ -58,9 +70,7 @@ begin
   if a.outcome is not null then
     return a;
   end if;
-  if e.claimed_until <= waitrow.clock() then
-    perform waitrow.release(e, null::waitrow.command);  -- The timer has yet to announce this lapse.
-  end if;
+  e := waitrow.after_lapse(e);
   e.assigned_to := c.actor;
   e.claimed_until := waitrow.clock() + waitrow.seconds(coalesce(c.duration, 30 * 60));
   return waitrow.save(e, c, 'claimed', 'claimed');

@@ -135,9 +135,9 @@ begin
     case when c."by" = c."to" and not c."by" ? 'facet' or e.id = source.id
          then waitrow.invalid('to', 'names the row that the item is moving from', e) end,
     waitrow.unless_writable(source, c),
+    waitrow.unless_writable(e, c),
     waitrow.unless_partner_writable(source, partner, c),
     waitrow.unless_removable(source, c.item_key),
-    waitrow.unless_writable(e, c),
     case when e.id = c.partner then waitrow.invalid('to', 'names the row that the item is linked to', e) end,
     waitrow.unless_addable(e, c),
     case when exists (select from waitrow.items where key = new_key and escalation_id = partner.id and new_key <> old_key)

@@ -50,6 +50,7 @@ begin
   loop
     c := json_populate_record(null::waitrow.command, early.command);
     c.verdicts := creator.verdicts;
+    c.hold_for := null;  -- Holding again would wait for other registrations, and could deadlock with them.
     -- Anyone with a role can create a row under any free key, so that must not catch others' writes.
     a := case when creator.writes is null or creator.actor = c.actor then waitrow.write_row(c)
               else waitrow.refusal('not-found', null) end;
