@@ -1,0 +1,20 @@
+from importlib.resources import files
+
+import pytest
+
+from waitrow.engine import Engine
+from waitrow.engine.testing.harness import Harness
+
+
+@pytest.fixture
+async def harness(database_url):
+    async with Harness.open(database_url) as harness:
+        yield harness
+
+
+@pytest.fixture
+async def timeless(database_url, sql):
+    """An engine that fires no timers, with a clock for `support.rows.skip` to move."""
+    await sql.execute(files("waitrow.engine").joinpath("testing/clock.sql").read_text())
+    async with Engine.connect(database_url, timers=False) as engine:
+        yield engine

@@ -1,0 +1,102 @@
+"""How writes travel: one statement each at most, shared when they can be, and never at another's cost."""
+
+import asyncio
+
+import asyncpg
+import pytest
+
+from support.rows import facet, held_keys, key, member, parked, row, transaction
+from support.waiting import blocked
+from waitrow.engine import Engine
+from waitrow.engine.errors import Unavailable
+from waitrow.engine.settings import EngineSettings
+
+
+async def statements(connection, call):
+    sent = []
+    with connection.query_logger(sent.append):
+        answer = await call
+        await asyncio.sleep(0)  # asyncpg logs on the loop's next turn.
+    assert getattr(answer, "ok", True), answer
+    return len(sent)
+
+
+async def test_a_write_is_one_statement(harness, sql):
+    ann = member(harness.engine).within(sql)
+    single, batch = await parked(harness, "single"), await parked(harness, "batch", batch=["a"])
+    bag = await parked(harness, "bag", accumulate={"max": 1})
+    bin, spare = [await row(ann, accumulate={}, metadata={"dock": 1}) for _ in range(2)]
+    for write in [
+        ann.signal("early", {}),
+        ann.create_escalation(role="desk", signal_key="early", timeout="1h", idempotency_key="k"),
+        ann.claim_next({}),
+        ann.release_escalation(single),
+        ann.update_escalation(single, {"priority": 1}),
+        ann.resolve_escalation(key("single"), {}, metadata={"a": 1}),
+        ann.flag_batch_item(batch, "a", "Missing"),
+        ann.fill_batch_item(batch, "a", {}),
+        ann.accumulate(facet("dock", 1), "a"),
+        ann.accumulate_many([{"by": bin, "item_key": str(n)} for n in range(50)]),
+        ann.reciprocal_add(bin, "b", bag),
+        ann.move_item(bin, spare, "b"),
+        ann.remove_item(spare, "b"),
+        ann.cancel_escalations([bin["id"], spare["id"]]),
+    ]:
+        assert await statements(sql, write) == 1
+
+
+async def test_a_form_in_use_costs_no_statement_pinned_or_not(engine, sql):
+    await engine.save_form("desk", {"required": ["ok"]})
+    await engine.resolve_escalation(await row(engine), {"ok": 0})
+    for pin in 1, None:
+        create = engine.within(sql).create_escalation(role="desk", signal_key=str(pin), schema_version=pin)
+        assert await statements(sql, create) == 1
+        assert await statements(sql, engine.within(sql).signal(str(pin), {"ok": pin})) == 1
+
+
+async def test_concurrent_writes_share_commits(engine, sql):
+    by = await row(engine, accumulate={})
+    answers = await asyncio.gather(*(engine.accumulate(by, str(n)) for n in range(200)))
+    order = await held_keys(engine, by)
+    assert [order[answer.count - 1] for answer in answers] == [str(n) for n in range(200)]
+    # A batch that meets a lock is sent again singly, so only the first is sure to be shared.
+    assert await sql.fetchval("select count(distinct xmin::text) from waitrow.items") <= 200 - 50
+
+
+async def test_a_locked_row_stalls_only_its_own_writes(engine, database_url):
+    locked, free = [await row(engine, accumulate={}) for _ in range(2)]
+    async with transaction(database_url) as connection:
+        await engine.within(connection).accumulate(locked, "mine")
+        stuck = asyncio.gather(*(engine.accumulate(locked, str(n)) for n in range(30)))  # More than the pool.
+        assert (await asyncio.gather(engine.accumulate(free, "with")))[0].ok
+        await blocked(connection, 2)
+        assert (await engine.accumulate(free, "after")).ok
+        assert await held_keys(engine, free) == ["with", "after"]
+        assert not stuck.done()
+    assert sorted(answer.count for answer in await stuck) == [*range(2, 32)]
+
+
+async def test_a_lock_that_outlasts_the_limit_is_an_error_and_nothing_lands(engine, database_url):
+    by = await row(engine, accumulate={})
+    async with (
+        Engine.connect(database_url, settings=EngineSettings(statement_seconds=1)) as hasty,
+        transaction(database_url) as connection,
+    ):
+        await engine.within(connection).accumulate(by, "mine")
+        with pytest.raises(Unavailable):
+            await hasty.accumulate(by, "late")
+    assert await held_keys(engine, by) == ["mine"]
+
+
+async def test_one_writes_failure_is_its_own(engine, sql):
+    await sql.execute("alter table waitrow.items add check (key <> 'fault')")
+    await engine.save_form("desk", True, {"properties": {"n": {"type": "integer"}}})
+    by = await row(engine, accumulate={})
+    adds = {"a": 1, "fault": 1, "unfit": "x", "abandoned": 1, "b": 1}
+    tasks = [asyncio.create_task(engine.accumulate(by, item, {"n": n})) for item, n in adds.items()]
+    await asyncio.sleep(0)
+    tasks[3].cancel()
+    a, fault, unfit, _, b = await asyncio.gather(*tasks, return_exceptions=True)
+    assert isinstance(fault, asyncpg.CheckViolationError)
+    assert (a.outcome, unfit.outcome, b.outcome) == ("accepted", "invalid", "accepted")
+    assert {*await held_keys(engine, by)} - {"abandoned"} == {"a", "b"}
