@@ -1,0 +1,70 @@
+"""The ASGI application: what it serves, and what runs while it does."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from waitrow.engine import Engine, Worker
+from waitrow.engine.tasks import background
+from waitrow.engine.workflows.definitions import WorkflowType
+
+from . import pages
+from .auth import Authenticator
+from .metrics import metrics
+from .settings import Settings
+from .transport.http import GraphQLEndpoint
+from .transport.service import Service
+
+
+def create_app(
+    settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = (), demo: bool = False
+) -> Starlette:
+    """Set `app.state.closing` as shutdown begins: it ends the streams that would hold the server open."""
+    authenticator = Authenticator(settings)
+    if demo:
+        from . import demo as sample
+
+        workflows = [*workflows, *sample.WORKFLOWS]
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            enter = stack.enter_async_context
+            engine = app.state.engine = await enter(Engine.connect(settings=settings))
+            await engine.listen()
+            if workflows:
+                await enter(Worker(engine, workflows, concurrency=settings.worker_concurrency))
+            if demo:
+                await enter(background(sample.keep_moving(engine)))
+            app.state.graphql = Service(settings, engine, authenticator, app.state.closing)
+            await enter(background(app.state.graphql.end_streams_when_closing()))
+            yield
+
+    routes = [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
+    app = Starlette(routes=[*routes, *pages.routes(settings)], lifespan=lifespan)
+    app.state.closing = asyncio.Event()
+    app.state.authenticator = authenticator
+    app.add_middleware(GraphQLEndpoint, app.state)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=settings.allowed_origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    return app
+
+
+async def healthz(request: Request) -> Response:
+    return PlainTextResponse("ok")
+
+
+async def readyz(request: Request) -> Response:
+    state = request.app.state
+    if state.closing.is_set() or not await state.engine.is_ready():
+        return PlainTextResponse("not ready", 503)
+    return PlainTextResponse("ready")

@@ -1,0 +1,1 @@
+"""From a request's text to its encoded result, whatever the transport."""

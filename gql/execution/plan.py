@@ -1,0 +1,140 @@
+"""An operation's whole selection, and the limits on it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from graphql import (
+    FieldNode,
+    GraphQLField,
+    GraphQLObjectType,
+    get_named_type,
+    get_nullable_type,
+    is_list_type,
+)
+from graphql.execution import Executor
+from graphql.execution.collect_fields import FieldDetails, collect_fields, collect_subfields
+from graphql.execution.values import VariableValues, get_argument_values
+
+from waitrow.engine import limits
+from waitrow.engine.errors import LimitExceeded
+
+from ..settings import Settings
+from .selection import Selection
+
+MOST_FIELDS = 10_000
+
+# How long a list is taken to be, when no argument says.
+_USUAL_LENGTH = 10
+_LENGTHS = {"activity": limits.PAGE, "queues": 100}
+# A statement for each parent costs as much as this many values.
+_STATEMENT = 100
+
+Arguments = dict[int, dict[str, Any]]
+
+
+class Plan:
+    """The tree of selections for one operation, with its `@skip` and `@include` decided."""
+
+    def __init__(self, executor: Executor[Any], settings: Settings) -> None:
+        self._settings = settings
+        self._known: dict[tuple[object, ...], Selection] = {}
+        self._fields = self._aliases = 0
+        operation = executor.operation
+        root = executor.schema.get_root_type(operation.operation)
+        assert root is not None
+        top = collect_fields(executor.schema, executor.fragments, executor.variable_values, root, operation)
+        self.root = Selection([], root.name, GraphQLField(root), self._select(executor, root, top[0], 1))
+        self.is_introspection = all(name.startswith("__") for name in self.root.names)
+        self._with_arguments = [field for field in self._known.values() if field.definition.args]
+        self._sized = [field for field in self._with_arguments if _length_argument(field)]
+        self._affordable: list[int] | None = None
+
+    def find(self, parent: GraphQLObjectType, nodes: Iterable[FieldNode]) -> Selection:
+        return self._known[parent, *map(id, nodes)]
+
+    def arguments(self, variables: VariableValues) -> Arguments:
+        """The arguments of each selection, by its id."""
+        return {id(field): arguments_of(field, variables) for field in self._with_arguments}
+
+    def check_cost(self, variables: VariableValues) -> None:
+        """Refuse an operation whose response could hold too many values."""
+        lengths = [_length(field, variables) for field in self._sized]
+        if lengths == self._affordable:
+            return
+        cost = _cost(self.root, dict(zip(map(id, self._sized), lengths, strict=True)))
+        if cost > self._settings.max_cost:
+            raise LimitExceeded(
+                f"The operation's cost is {cost:,} values, and the limit is {self._settings.max_cost:,}. "
+                "Ask for fewer fields, or pass a smaller `first` to its lists."
+            )
+        self._affordable = lengths
+
+    def _select(
+        self, executor: Executor[Any], parent: GraphQLObjectType, fields: dict[str, Any], depth: int
+    ) -> dict[str, Selection]:
+        return {key: self._field(executor, parent, key, details, depth) for key, details in fields.items()}
+
+    def _field(
+        self,
+        executor: Executor[Any],
+        parent: GraphQLObjectType,
+        key: str,
+        details: list[FieldDetails],
+        depth: int,
+    ) -> Selection:
+        name = details[0].node.name.value
+        self._count(key, name, depth)
+        definition = executor.schema.get_field(parent, name)
+        assert definition is not None
+        fields: dict[str, Selection] = {}
+        if isinstance(inner := get_named_type(definition.type), GraphQLObjectType):
+            below = collect_subfields(
+                executor.schema,
+                executor.fragments,
+                executor.variable_values,
+                executor.operation,
+                inner,
+                details,
+            )
+            # Tools unwrap types with a long chain of `ofType`, which the schema itself cuts short.
+            fields = self._select(executor, inner, below[0], depth + (name != "ofType"))
+        place = (parent, *(id(detail.node) for detail in details))
+        return self._known.setdefault(place, Selection(details, name, definition, fields))
+
+    def _count(self, key: str, name: str, depth: int) -> None:
+        """Fragments count wherever they are spread."""
+        self._fields += 1
+        self._aliases += key != name
+        if depth > self._settings.max_depth:
+            raise LimitExceeded(f"The operation's depth is over the limit of {self._settings.max_depth}.")
+        if self._aliases > self._settings.max_aliases:
+            raise LimitExceeded(f"The operation has more than {self._settings.max_aliases} aliases.")
+        if self._fields > MOST_FIELDS:
+            raise LimitExceeded(f"The operation selects more than {MOST_FIELDS:,} fields.")
+        if len(key) > limits.KEY_LENGTH:
+            raise LimitExceeded(f"An alias is longer than {limits.KEY_LENGTH} characters.")
+
+
+def arguments_of(field: Selection, variables: VariableValues) -> dict[str, Any]:
+    return get_argument_values(field.definition, field[0].node, variables)
+
+
+def _length_argument(field: Selection) -> str | None:
+    return next((name for name in ("first", "adds", "ids") if name in field.definition.args), None)
+
+
+def _length(field: Selection, variables: VariableValues) -> int:
+    """Held to a page, so that the engine is the one to name a length that is out of range."""
+    value = arguments_of(field, variables)[_length_argument(field) or ""]
+    return min(max(len(value) if isinstance(value, list) else value, 0), limits.PAGE)
+
+
+def _cost(field: Selection, lengths: dict[int, int], page: int | None = None) -> int:
+    """`page` is the `first` of the connection that the field belongs to."""
+    length = lengths.get(id(field))
+    if not is_list_type(get_nullable_type(field.definition.type)):
+        own = _STATEMENT if field.name == "escalations" else 1
+        return own + sum(_cost(inner, lengths, length) for inner in field.fields.values())
+    if length is None:
+        length = _LENGTHS.get(field.name, _USUAL_LENGTH) if page is None else page
+    return 1 + length * sum(_cost(inner, lengths) for inner in field.fields.values())

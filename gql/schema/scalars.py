@@ -1,0 +1,41 @@
+"""The custom scalars. Input passes through to the engine, which names what is wrong with it."""
+
+from datetime import datetime
+from typing import Any, NewType
+
+import strawberry
+from graphql import Undefined, ValueNode, value_from_ast_untyped
+from strawberry.types.scalar import ScalarDefinition
+
+JSON = NewType("JSON", object)
+Duration = NewType("Duration", str)
+
+
+def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
+    return _defined(value_from_ast_untyped(node, variables))
+
+
+def _defined(value: object) -> object:
+    """A variable that was not given leaves its key out, as it does in an input object."""
+    if isinstance(value, dict):
+        return {key: _defined(inner) for key, inner in value.items() if inner is not Undefined}
+    if isinstance(value, list):
+        return [None if inner is Undefined else _defined(inner) for inner in value]
+    return value
+
+
+SCALARS: dict[object, ScalarDefinition] = {
+    JSON: strawberry.scalar(
+        name="JSON",
+        description="Any JSON value. It comes back as sent, and no integer is rounded.",
+        parse_value=lambda value: value,
+        parse_literal=_json_literal,
+    ),
+    datetime: strawberry.scalar(
+        name="DateTime", description="An RFC 3339 time with its offset, such as `2030-01-31T09:00:00Z`."
+    ),
+    Duration: strawberry.scalar(
+        name="Duration",
+        description="A length of time with its unit, such as `30m`, `1h30m`, `2 days` or `PT30M`.",
+    ),
+}

@@ -1,0 +1,137 @@
+"""GraphQL over HTTP, and the way in to the other transports."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from graphql import OperationType
+from starlette import requests
+from starlette.datastructures import QueryParams, State
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from waitrow.engine import Caller, limits
+from waitrow.engine.errors import LimitExceeded, WaitrowError
+
+from .. import pages
+from ..auth import Session
+from ..body import read_body
+from ..errors import BadRequest, Rejected, graphql_errors, status_of
+from ..execution.executor import encode
+from ..execution.operations import Operation
+from ..execution.request import Request, from_query_string, read_json
+from .service import Service
+from .sse import EventStream
+from .websocket import Socket
+
+JSON = b"application/json"
+GRAPHQL_JSON = b"application/graphql-response+json"
+EVENTS = b"text/event-stream"
+HTML = b"text/html"
+_OFFERS = {JSON: JSON, GRAPHQL_JSON: GRAPHQL_JSON, EVENTS: EVENTS, b"application/*": JSON, b"*/*": JSON}
+
+_NOBODY = Session(Caller(), 2.0**37)
+_ANONYMOUS_BYTES = 16 * limits.KIB  # Room for any tool's introspection query.
+_EXTRA_HEADERS = {
+    401: [(b"www-authenticate", b"Bearer")],
+    405: [(b"allow", b"GET, POST")],
+    503: [(b"retry-after", b"1")],
+}
+
+
+class GraphQLEndpoint:
+    """Serves /graphql. It is a middleware so that no router or wrapper stands between it and the socket."""
+
+    def __init__(self, app: ASGIApp, state: State) -> None:
+        self._app = app
+        self._state = state
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").removeprefix(scope.get("root_path", "")) != "/graphql":
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await Socket(self._state.graphql, scope, receive, send).serve()
+        else:
+            await _serve(self._state.graphql, scope, receive, send)
+
+
+async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+    headers = dict(scope["headers"])
+    accept = headers.get(b"accept") or b"*/*"
+    if scope["method"] == "GET" and HTML in accept and "query" not in QueryParams(scope["query_string"]):
+        await pages.graphiql(service.settings, requests.Request(scope))(scope, receive, send)
+        return
+    media = _preferred(accept)
+    try:
+        if media is None:
+            raise BadRequest(
+                "Accept application/json, application/graphql-response+json or text/event-stream.", 406
+            )
+        operation, session = await _admit(service, scope, headers, receive)
+        if scope["method"] == "GET" and operation.kind is OperationType.MUTATION:
+            raise BadRequest("Send mutations with POST.", 405)
+        if media == EVENTS or (operation.kind is OperationType.SUBSCRIPTION and EVENTS in accept):
+            await EventStream(service, receive, send).serve(operation, session)
+        elif operation.kind is OperationType.SUBSCRIPTION:
+            raise BadRequest("A subscription needs a websocket, or `Accept: text/event-stream`.", 406)
+        else:
+            await _respond(send, 200, media, await service.answer(operation, session.caller))
+    except requests.ClientDisconnect:
+        pass
+    except Exception as error:
+        # The request is well formed, and the fault is in its operation.
+        in_operation = isinstance(error, Rejected) or type(error) is LimitExceeded
+        if in_operation and media == EVENTS:
+            await EventStream(service, receive, send).refuse(error)
+            return
+        status = 200 if in_operation and media == JSON else status_of(error)
+        body = encode({"errors": graphql_errors(error)})
+        await _respond(send, status, GRAPHQL_JSON if media == GRAPHQL_JSON else JSON, body)
+
+
+async def _admit(
+    service: Service, scope: Scope, headers: dict[bytes, bytes], receive: Receive
+) -> tuple[Operation, Session]:
+    """The operation, and who may run it. Only introspection needs no token."""
+    body = await _body(scope, headers, receive)
+    session, refusal = _NOBODY, None
+    try:
+        session = await service.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+    except WaitrowError as error:
+        if len(body) > _ANONYMOUS_BYTES:
+            raise
+        refusal = error
+    request = read_json(body, Request) if scope["method"] == "POST" else from_query_string(QueryParams(body))
+    operation = service.prepare(request)
+    if refusal and not operation.plan.is_introspection:
+        raise refusal
+    return operation, session
+
+
+async def _body(scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+    if scope["method"] == "GET":
+        return bytes(scope["query_string"])
+    if scope["method"] != "POST":
+        raise BadRequest("Use GET or POST.", 405)
+    if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != JSON:
+        raise BadRequest("Send `Content-Type: application/json`.", 415)
+    return await read_body(receive, headers.get(b"content-length"))
+
+
+@lru_cache(maxsize=64)
+def _preferred(accept: bytes) -> bytes | None:
+    """The media type of the highest quality that we offer, and the first named among equals."""
+    best, highest = None, 0.0
+    for entry in accept.lower().replace(b" ", b"").split(b","):
+        quality = 1.0
+        with suppress(ValueError):
+            quality = float(entry.partition(b";q=")[2].partition(b";")[0])
+        if (offer := _OFFERS.get(entry.partition(b";")[0])) and quality > highest:
+            best, highest = offer, quality
+    return best
+
+
+async def _respond(send: Send, status: int, media: bytes, body: bytes) -> None:
+    headers = [(b"content-type", media + b"; charset=utf-8"), (b"content-length", b"%d" % len(body))]
+    await send(
+        {"type": "http.response.start", "status": status, "headers": headers + _EXTRA_HEADERS.get(status, [])}
+    )
+    await send({"type": "http.response.body", "body": body})

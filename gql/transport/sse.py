@@ -1,0 +1,66 @@
+"""GraphQL over server-sent events, with one operation for each connection."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from starlette.types import Receive, Send
+
+from ..auth import Session
+from ..errors import graphql_errors
+from ..execution.executor import encode
+from ..execution.operations import Operation
+from .connection import Connection
+from .service import Service
+
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache, no-store, no-transform"),
+    (b"x-accel-buffering", b"no"),  # nginx would otherwise hold events back.
+]
+_NEXT, _END, _HEARTBEAT = "event: next\ndata: ", "\n\n", ":\n\n"
+_COMPLETE = "event: complete\ndata:\n\n"
+
+
+class EventStream(Connection):
+    """At token expiry or shutdown it ends without `complete`, so that clients reconnect."""
+
+    def __init__(self, service: Service, receive: Receive, send: Send) -> None:
+        super().__init__(service, send, _HEARTBEAT)
+        self._receive = receive
+
+    async def serve(self, operation: Operation, session: Session) -> None:
+        with self._service.connected(session, self.end):
+            await self._start()
+            self._outbox.say(_HEARTBEAT)
+            await self._live(
+                partial(self._outbox.pour, self._write), partial(self._run, operation, session), self._watch
+            )
+        await self._farewell({"type": "http.response.body"})
+
+    async def refuse(self, error: Exception) -> None:
+        """The protocol reports a faulty operation inside a stream, where EventSource can read it."""
+        await self._start()
+        await self._send({"type": "http.response.body", "body": (_failure(error) + _COMPLETE).encode()})
+
+    async def _start(self) -> None:
+        await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+
+    async def _run(self, operation: Operation, session: Session) -> None:
+        try:
+            await self._service.stream(operation, session.caller, self._outbox, _NEXT, _END)
+        except Exception as error:
+            self._outbox.say(_failure(error))
+        self._outbox.say(_COMPLETE)
+        await self._outbox.drained()
+
+    async def _watch(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+
+    async def _write(self, head: str, payloads: Sequence[str], tail: str) -> None:
+        text = head + (tail + head).join(payloads) + tail
+        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": True})
+
+
+def _failure(error: Exception) -> str:
+    return _NEXT + encode({"errors": graphql_errors(error)}).decode() + _END

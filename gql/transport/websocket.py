@@ -1,0 +1,149 @@
+"""The graphql-transport-ws protocol."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.types import Receive, Scope, Send
+
+from waitrow.engine import Caller, limits
+from waitrow.engine.errors import BadInput, LimitExceeded, WaitrowError
+from waitrow.engine.tasks import cancel_all
+
+from ..auth import Unauthenticated
+from ..errors import BadRequest, graphql_errors
+from ..execution.executor import encode
+from ..execution.request import Request, read_json
+from .connection import GONE, Connection
+from .service import Ending, Service
+
+PROTOCOL = "graphql-transport-ws"
+_REASON_BYTES = 123
+
+
+class _Message(msgspec.Struct):
+    type: str
+    id: str = ""
+    payload: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Socket(Connection):
+    def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+        super().__init__(service, send, '{"type":"ping"}')
+        self._scope = scope
+        self._receive = receive
+        self._caller: Caller | None = None
+        self._operations: dict[str, asyncio.Task[None]] = {}
+        self._exits = ExitStack()
+
+    async def serve(self) -> None:
+        await self._receive()
+        if not self._is_from_allowed_origin():
+            await self._farewell({"type": "websocket.close"})
+            return
+        speaks = PROTOCOL in self._scope["subprotocols"]
+        await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if speaks else None})
+        if not speaks:
+            self.end(Ending(4406, f"Use the subprotocol {PROTOCOL}."))
+        late = Ending(4408, "Connection initialisation timeout")
+        self._sign_in = asyncio.get_running_loop().call_later(
+            self._service.settings.sign_in_seconds, self.end, late
+        )
+        with self._exits:
+            try:
+                ending = await self._live(partial(self._outbox.pour, self._write), self._read)
+            finally:
+                self._sign_in.cancel()
+                await cancel_all(self._operations.values())
+        if ending is not GONE:
+            reason = ending.reason.encode()[:_REASON_BYTES].decode(errors="ignore")
+            await self._farewell({"type": "websocket.close", "code": ending.code, "reason": reason})
+
+    def _is_from_allowed_origin(self) -> bool:
+        headers = Headers(scope=self._scope)
+        origin, allowed = headers.get("origin", "").lower(), self._service.settings.allowed_origins
+        if not origin or origin in allowed or "*" in allowed:
+            return True
+        return origin.partition("://")[2] == headers.get("host", "").lower()
+
+    async def _read(self) -> None:
+        while not self._ended.done():
+            frame = await self._receive()
+            if frame["type"] == "websocket.disconnect":
+                return
+            try:
+                await self._handle(read_json(frame.get("text") or frame.get("bytes") or "", _Message))
+            except (BadRequest, BadInput) as error:
+                self.end(Ending(4400, f"{error.code}: {error}"))
+            if self._outbox.is_full:  # A client that does not read is not read either.
+                await self._outbox.drained()
+
+    async def _handle(self, message: _Message) -> None:
+        match message.type:
+            case "connection_init":
+                await self._sign_in_with(read_json(bytes(message.payload), dict[str, Any] | None) or {})  # type: ignore[arg-type]
+            case "subscribe" if 0 < len(message.id) <= limits.ID_LENGTH:
+                self._subscribe(message)
+            case "complete":
+                if task := self._operations.pop(message.id, None):
+                    task.cancel()
+            case "ping":
+                self._outbox.say('{"type":"pong"}')
+            case "pong":
+                pass
+            case _:
+                raise BadRequest(
+                    f"The message has an unknown type, or lacks an id of up to {limits.ID_LENGTH}."
+                )
+
+    async def _sign_in_with(self, payload: dict[str, Any]) -> None:
+        if self._caller:
+            self.end(Ending(4429, "Too many initialisation requests"))
+            return
+        given = (value for name, value in payload.items() if name.lower() == "authorization")
+        try:
+            session = await self._service.authenticate(
+                next(given, Headers(scope=self._scope).get("authorization"))
+            )
+            self._exits.enter_context(self._service.connected(session, self.end))
+        except WaitrowError as error:
+            self.end(Ending(4403 if isinstance(error, Unauthenticated) else 1013, f"{error.code}: {error}"))
+            return
+        self._sign_in.cancel()
+        self._caller = session.caller
+        self._outbox.say('{"type":"connection_ack"}')
+
+    def _subscribe(self, message: _Message) -> None:
+        most = self._service.settings.max_subscriptions_per_connection
+        if self._caller is None:
+            self.end(Ending(4401, "Unauthorized"))
+        elif message.id in self._operations:
+            self.end(Ending(4409, f"Subscriber for {message.id} already exists"))
+        elif len(self._operations) >= most:
+            self._fail(message.id, LimitExceeded(f"One connection may have {most} operations open."))
+        else:
+            self._operations[message.id] = asyncio.create_task(self._run(message, self._caller))
+
+    async def _run(self, message: _Message, caller: Caller) -> None:
+        id = encode(message.id).decode()
+        try:
+            operation = self._service.prepare(read_json(bytes(message.payload), Request))
+            await self._service.stream(
+                operation, caller, self._outbox, f'{{"id":{id},"type":"next","payload":', "}"
+            )
+            self._outbox.say(f'{{"id":{id},"type":"complete"}}')
+        except Exception as error:
+            self._fail(message.id, error)
+        if self._operations.get(message.id) is asyncio.current_task():
+            del self._operations[message.id]
+
+    def _fail(self, id: str, error: Exception) -> None:
+        self._outbox.say(encode({"id": id, "type": "error", "payload": graphql_errors(error)}).decode())
+
+    async def _write(self, head: str, payloads: Sequence[str], tail: str) -> None:
+        for payload in payloads:
+            await self._send({"type": "websocket.send", "text": f"{head}{payload}{tail}"})
