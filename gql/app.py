@@ -16,8 +16,10 @@ from waitrow.engine.tasks import background
 from waitrow.engine.workflows.definitions import WorkflowType
 
 from . import pages
+from .agents.endpoint import McpEndpoint
 from .auth import Authenticator
 from .metrics import metrics
+from .rest.endpoint import ApiEndpoint
 from .settings import Settings
 from .transport.http import GraphQLEndpoint
 from .transport.service import Service
@@ -51,6 +53,8 @@ def create_app(
     app = Starlette(routes=[*routes, *pages.routes(settings)], lifespan=lifespan)
     app.state.closing = asyncio.Event()
     app.state.authenticator = authenticator
+    app.add_middleware(McpEndpoint, app.state, settings)
+    app.add_middleware(ApiEndpoint, app.state)
     app.add_middleware(GraphQLEndpoint, app.state)
     if settings.allowed_origins:
         app.add_middleware(

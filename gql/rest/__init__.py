@@ -1,0 +1,1 @@
+"""The plain HTTP routes under /api, and the operations that they share with the MCP tools."""

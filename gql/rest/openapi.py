@@ -1,0 +1,95 @@
+"""The OpenAPI document, drawn from the table of routes."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from .answers import Failure, Result
+from .routes import STATUSES, Route, routes
+from .schemas import request_schema
+
+_REFERENCE = "#/components/schemas/{name}"
+_ON_EVERY_ROUTE = (401, 413, 500, 503)
+_MEANINGS = {
+    200: "It succeeded.",
+    202: "The write is kept until its wait begins.",
+    400: "The request is malformed, or does not suit the row.",
+    401: "The token is missing or not valid.",
+    403: "You may see the row, but not write to it.",
+    404: "Nothing that you can see matches.",
+    409: "The row's state refuses the write, and nothing changed.",
+    413: "The request or its answer passes a limit.",
+    500: "The server failed.",
+    503: "Try again after `Retry-After` seconds. A write may or may not have landed.",
+}
+
+
+@cache
+def document() -> dict[str, Any]:
+    paths = {f"/api{route.path}": {route.method.lower(): _operation(route)} for route in routes()}
+    answers = dict.fromkeys([Failure, *(route.operation.answer for route in routes())])
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "waitrow",
+            "version": version("waitrow"),
+            "description": "Durable waits in Postgres. Every answer to a write has an `outcome`.",
+        },
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": msgspec.json.schema_components(answers, ref_template=_REFERENCE)[1],
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
+        },
+    }
+
+
+def _operation(route: Route) -> dict[str, Any]:
+    schema = request_schema(route.operation)
+    summary, _, details = schema.pop("description").partition("\n\n")
+    fields, required = schema["properties"], schema.pop("required", [])
+    parameters = []
+    for name in [*fields]:
+        place = "path" if f"{{{name}}}" in route.path else "query" if route.method == "GET" else None
+        if place:
+            parameters.append(_parameter(name, place, fields.pop(name), name in required))
+    if key := fields.get("idempotencyKey"):
+        parameters.append(_parameter("Idempotency-Key", "header", key, False))
+    operation = {
+        "operationId": route.operation.__name__,
+        "summary": summary,
+        "description": details,
+        "parameters": parameters,
+        "responses": _responses(route),
+    }
+    if fields:
+        schema["required"] = [name for name in required if name in fields]
+        operation["requestBody"] = {"required": bool(schema["required"]), "content": _json(schema)}
+    return operation
+
+
+def _parameter(name: str, place: str, schema: dict[str, Any], required: bool) -> dict[str, Any]:
+    about = schema["description"]
+    return {"name": name, "in": place, "description": about, "required": required, "schema": schema}
+
+
+def _responses(route: Route) -> dict[str, Any]:
+    answer = route.operation.answer
+    own = {200}
+    if issubclass(answer, Result):
+        own |= {400, 403, 404, 409} | ({202} if "hold_for" in route.operation.model_fields else set())
+    responses = {}
+    for status in sorted({*own, 400, 404, *_ON_EVERY_ROUTE}):
+        name = (answer if status in own else Failure).__name__
+        outcomes = ", ".join(f"`{outcome}`" for outcome, code in STATUSES.items() if code == status)
+        responses[str(status)] = {
+            "description": _MEANINGS[status] + (f" Outcomes: {outcomes}." if outcomes else ""),
+            "content": _json({"$ref": _REFERENCE.format(name=name)}),
+        }
+    return responses
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"application/json": {"schema": schema}}

@@ -1,0 +1,68 @@
+"""From bytes to fields and from answers to bytes, for /api and /mcp alike."""
+
+import json
+from typing import Any
+
+import msgspec
+from starlette.datastructures import State
+from starlette.types import Scope, Send
+
+from waitrow.engine import Engine
+from waitrow.engine.errors import BadInput
+from waitrow.engine.models import Outcome, Violation
+
+from ..errors import problem
+from .answers import Answer, Failure, Result
+
+_JSON = (b"content-type", b"application/json")
+_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+
+
+def path_of(scope: Scope) -> str:
+    """An HTTP request's path inside the app, less any trailing slash. Other scopes have none."""
+    path: str = scope["path"] if scope["type"] == "http" else ""
+    return path.removeprefix(scope.get("root_path", "")).rstrip("/")
+
+
+async def signed_in(state: State, headers: dict[bytes, bytes]) -> Engine:
+    """The engine, acting for the bearer of the request's token."""
+    session = await state.authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+    engine: Engine = state.engine.for_response(session.caller)
+    return engine
+
+
+def read_json(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        pass
+    # The slower reader takes a BOM and UTF-16, and finds the line of a fault. It also lets NaN and
+    # lone surrogates through, to be refused with their paths.
+    try:
+        return json.loads(body)
+    except json.JSONDecodeError as error:
+        cause = f"is not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+    except UnicodeDecodeError as error:
+        cause = f"is not UTF-8, at byte {error.start}"
+    except ValueError:
+        cause = "holds a number of more than 4000 digits"
+    except RecursionError:
+        cause = "is nested more than 64 deep"
+    raise BadInput(Violation([], f"The body {cause}."))
+
+
+def answer_to(error: Exception, expected: type[Answer] = Failure) -> Answer:
+    """What a client is told of an error. A malformed write is answered as a write."""
+    if isinstance(error, BadInput):
+        shape: Any = expected if issubclass(expected, Result) else Failure
+        refusal: Answer = shape(Outcome.INVALID, False, str(error), error.violations)
+        return refusal
+    found = problem(error)
+    return Failure(found.details["code"].lower().replace("_", "-"), False, found.message, [])
+
+
+async def respond(send: Send, status: int, answer: object, *extra: tuple[bytes, bytes]) -> None:
+    body = msgspec.json.encode(answer)
+    headers = [_JSON, (b"content-length", b"%d" % len(body)), *_HEADERS.get(status, ()), *extra]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
