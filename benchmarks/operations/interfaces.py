@@ -70,8 +70,9 @@ def flat(method, arguments):
         body |= by.get("facet", by)
     if method in ("resolve_escalation", "fill_batch_item"):
         body["resolverPayload"] = body.pop("payload")
-    if filter := body.pop("filter", None):
-        body |= {"role": filter["roles"][0], "status": "pending"} if "roles" in filter else filter
+    if method == "items":
+        body["first"] = 100  # As the others do by default.
+    body |= body.pop("filter", {})
     return body, way
 
 
@@ -79,12 +80,9 @@ class HTTP(Interface):
     # A method's route for each way of selecting.
     ROUTES = {
         "create_escalation": {None: "POST escalations"},
-        "escalation": {"id": "GET escalations/{}"},
+        "escalation": {"id": "GET escalations/{}", "signalKey": "GET escalations/by-signal-key"},
         "escalations": {None: "POST escalations/search-by-facets"},
         "items": {"id": "GET escalations/{}/items", "signalKey": "GET escalations/items-by-signal-key"},
-        "claim_escalation": {"facet": "POST escalations/claim-by-metadata"},
-        "flag_batch_item": {"id": "POST escalations/{}/flag-batch-item"},
-        "cancel_escalation": {"id": "POST escalations/{}/cancel"},
         "cancel_escalations": {None: "POST escalations/bulk-cancel"},
         "terminate_workflow": {None: "POST workflows/{}/terminate"},
     } | {
@@ -99,6 +97,10 @@ class HTTP(Interface):
             "accumulate": "accumulate",
             "reciprocal_add": "accumulate",
             "remove_item": "remove-item",
+            "flag_batch_item": "flag-batch-item",
+            "claim_escalation": "claim",
+            "release_escalation": "release",
+            "cancel_escalation": "cancel",
         }.items()
     }
 
@@ -107,7 +109,6 @@ class HTTP(Interface):
         if not (route := self.ROUTES.get(case.method, {}).get(way)):
             return None
         method, path = route.format(body.pop("id", "")).split()
-        body.pop("first", None)
         headers = {"Idempotency-Key": body.pop("idempotencyKey")} if "idempotencyKey" in body else {}
         if method == "GET":
             path, body = f"{path}?{urlencode(body)}", None
@@ -120,7 +121,8 @@ class MCP(Interface):
         "reciprocal_add": "accumulate_item",
         "remove_item": "remove_item",
         "items": "get_escalation_items",
-        "resolve_escalation": "resolve_by_signal_key",
+        "resolve_escalation": "resolve_escalation",
+        "release_escalation": "release_escalation",
         "escalations": "search_escalations",
         "escalation": "get_escalation",
         "claim_escalation": "claim_escalation",
@@ -130,9 +132,10 @@ class MCP(Interface):
 
     def prepare(self, case, arguments):
         body, way = flat(case.method, arguments)
-        tool = self.TOOLS.get(case.method)
-        if not tool or (tool == "resolve_by_signal_key" and way != "signalKey"):
+        if not (tool := self.TOOLS.get(case.method)):
             return None
+        if (tool, way) == ("resolve_escalation", "signalKey"):
+            tool = "resolve_by_signal_key"
         message = {
             "jsonrpc": "2.0",
             "id": 1,

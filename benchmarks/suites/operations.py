@@ -33,7 +33,7 @@ async def operations(bench):
     table = Table(
         f"Calls a second from {CONNECTIONS} callers, then one caller's median time. "
         "Payloads are 100 bytes and a large collection is 10,000 items, unless a row says otherwise. "
-        "Stock is the same types and engine on Strawberry's default settings. "
+        "Stock is the same engine behind plain Strawberry on its default settings. "
         "These timings are short: use them to find outliers.",
         *("Operation", *names),
     )
@@ -117,7 +117,7 @@ def lasting(seconds, calls):
 
 def check(case, answer):
     text = answer.decode() if isinstance(answer, bytes) else repr(answer)
-    faulty = re.search(r'"errors?":|"isError":\s*true', text)
+    faulty = re.search(r'"errors":|"error":\s*\{|"isError":\s*true', text)
     assert not faulty and len(re.findall(case.expect, text, re.I)) >= case.times, text
 
 

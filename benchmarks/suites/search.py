@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import median
 
 from harness import Table, ok, progress, spread, verdict
-
 from support.postgres import execute
 from waitrow.engine import Caller, Engine
 
