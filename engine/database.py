@@ -34,6 +34,11 @@ OUTAGES = (
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.TransactionRollbackError,
 )
+LOST_STATEMENT = (asyncpg.InvalidSQLStatementNameError, asyncpg.DuplicatePreparedStatementError)
+BEHIND_A_POOLER = (
+    "The database seems to be behind a pooler such as PgBouncer. "
+    "Set WAITROW_LISTEN_URL to a direct connection to the same database."
+)
 _RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError}
 
 
@@ -91,7 +96,9 @@ class Database:
             )
         except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
             reason = str(error) or "it did not answer"
-            raise SetupError(f"Cannot open the database: {reason}. Check WAITROW_DATABASE_URL.") from error
+            refused_setting = "unsupported startup parameter" in reason and not pooled
+            remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."
+            raise SetupError(f"Cannot open the database: {reason}. {remedy}") from error
         try:
             yield cls(pool, settings)
             async with asyncio.timeout(CONNECT_SECONDS):
@@ -126,6 +133,8 @@ class Database:
                 f"The database {reason}. Try again; a write may or may not have landed."
             ) from error
         except asyncpg.PostgresError as error:
+            if connection is None and isinstance(error, LOST_STATEMENT):
+                raise SetupError(BEHIND_A_POOLER) from error
             if error.sqlstate in _RAISED_IN_SQL:
                 raise _RAISED_IN_SQL[error.sqlstate](error.args[0]) from None
             raise

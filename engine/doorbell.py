@@ -28,6 +28,7 @@ class Doorbell:
         self._to_send = asyncio.Event()
         self._echo = asyncio.Event()
         self._listening = asyncio.Event()
+        self._unreachable: str | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def __aenter__(self) -> Self:
@@ -68,8 +69,12 @@ class Doorbell:
         self.start_listening()
         await wait_for(self._listening, CONNECT_SECONDS)
         if not self.is_listening:
+            cause = (
+                self._unreachable
+                or "no notification arrives, as happens behind PgBouncer in transaction mode"
+            )
             raise SetupError(
-                "LISTEN does not work on this connection, as happens behind PgBouncer in transaction mode. "
+                f"LISTEN does not work: {cause}. "
                 "Set WAITROW_LISTEN_URL to a direct connection to the same database."
             )
 
@@ -108,7 +113,9 @@ class Doorbell:
                 server_settings={"application_name": "waitrow listener"},
             )
         except (*OUTAGES, asyncpg.PostgresError) as error:
-            raise Unavailable(f"cannot connect: {error}") from error
+            self._unreachable = f"cannot connect: {str(error) or 'it did not answer'}"
+            raise Unavailable(self._unreachable) from error
+        self._unreachable = None
         lost = asyncio.Event()
         connection.add_termination_listener(lambda _: lost.set())
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import asyncpg
 
-from .database import Connection, Database, decode
+from .database import BEHIND_A_POOLER, LOST_STATEMENT, Connection, Database, decode
 from .errors import SetupError
 
 SQL = Path(__file__).parent / "sql"
@@ -34,6 +34,8 @@ async def migrate(database: Database) -> None:
         async with database.pool.acquire() as connection, connection.transaction(isolation="read_committed"):
             await connection.execute((SQL / "ledger.sql").read_text("utf-8"))
             await _apply_missing(database, connection)
+    except LOST_STATEMENT as error:
+        raise SetupError(f"Cannot migrate. {BEHIND_A_POOLER}") from error
     except (asyncpg.InsufficientPrivilegeError, asyncpg.ReadOnlySQLTransactionError) as error:
         raise SetupError(
             f"Cannot migrate: {error}. "
