@@ -57,7 +57,7 @@ def _lineage(info: workflow.Info) -> Lineage:
     if LINEAGE in info.headers:
         return unpack(Lineage, RawValue(info.headers[LINEAGE]))
     # A cron's runs share a chain, but none may be handed an earlier one's answer.
-    return Lineage(int(info.workflow_start_time.timestamp()) if info.cron_schedule else 0)
+    return Lineage(int(info.workflow_start_time.timestamp() * 1e6) if info.cron_schedule else 0)
 
 
 class TemporalHost:

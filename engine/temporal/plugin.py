@@ -38,7 +38,7 @@ class WaitrowPlugin(SimplePlugin):
             "waitrow",
             interceptors=[HostInterceptor()],
             workflow_runner=_sharing_waitrow,
-            # Trying the workflow task again would not help, so these fail the workflow unless it catches them.
+            # Trying the workflow task again would not help, so these fail the workflow if uncaught.
             workflow_failure_exception_types=[BadInput, LimitExceeded, WaitRefused],
         )
         self._engine = engine

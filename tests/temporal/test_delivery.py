@@ -1,18 +1,24 @@
 """The outbox, the relay, and answers too large for one payload."""
 
+import asyncio
 import re
 import subprocess
 import sys
+import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from temporal.flows import Oversized, Pack, Steered, Weigh
-from temporalio.client import WorkflowFailureError
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.converter import PayloadCodec
 from temporalio.worker import Worker
 
 from support import until
 from support.server import environment
-from waitrow.engine import Caller
+from waitrow.engine import Caller, Engine
 from waitrow.engine.errors import SetupError
 from waitrow.engine.temporal import WaitrowPlugin
 
@@ -144,3 +150,64 @@ def test_the_example(dev_server, database_url, tmp_path):
         text=True,
     )
     assert done.stdout == "Packed bag-1, bag-2, bag-3\n", done.stderr
+
+
+def test_the_manual_quotes_the_example():
+    example = (ROOT / "examples/on_temporal.py").read_text().split()
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/temporal.md").read_text(), re.DOTALL)
+    assert [" ".join(block.split()) in " ".join(example) for block in blocks] == [True, True]
+
+
+class Zipping(PayloadCodec):
+    async def encode(self, payloads):
+        return [
+            Payload(metadata={"encoding": b"zip"}, data=zlib.compress(p.SerializeToString()))
+            for p in payloads
+        ]
+
+    async def decode(self, payloads):
+        return [Payload.FromString(zlib.decompress(payload.data)) for payload in payloads]
+
+
+@pytest.mark.parametrize("size", [1000, 100_000])
+async def test_the_users_codec_covers_the_answer(idle_temporal, dev_server, engine, size):
+    converter = replace(pydantic_data_converter, payload_codec=Zipping())
+    idle_temporal.client = await Client.connect(dev_server.address, data_converter=converter)
+    async with idle_temporal.worker():
+        handle = await idle_temporal.start(Weigh, "bin")
+        await idle_temporal.parked(handle)
+        await engine.accumulate(BIN, "a", {"text": "x" * size})
+        await engine.resolve_escalation(BIN, {})
+        assert await handle.result() == [["a", size, "x"]]
+    history = await handle.fetch_history()
+    assert not any(b"x" * 50 in event.SerializeToString() for event in history.events)
+
+
+async def test_a_worker_with_no_cache_replays_every_step_and_cancels_nothing(idle_temporal, engine):
+    async with idle_temporal.worker(max_cached_workflows=0):
+        handle = await idle_temporal.start(Weigh, "bin")
+        await idle_temporal.parked(handle)
+        await engine.accumulate(BIN, "a", {"text": "x" * 600_000})
+        await engine.resolve_escalation(BIN, {})
+        assert await handle.result() == [["a", 600_000, "x"]]
+    assert not await idle_temporal.events(handle, "workflow_task_failed")
+
+
+async def test_a_database_crash_only_delays_a_wait(idle_temporal, cluster):
+    async with Engine.connect(cluster.url) as engine, idle_temporal.worker(engine):
+        parked = await idle_temporal.start(Pack, "parked", 1)
+        await idle_temporal.parked(parked)
+        cluster.crash()
+        late = await idle_temporal.start(Pack, "late", 1)
+
+        async def has_failed_once():
+            return any(
+                each.attempt > 1 for each in (await late.describe()).raw_description.pending_activities
+            )
+
+        await until(has_failed_once)
+        await asyncio.to_thread(cluster.start)
+        await idle_temporal.parked(late)
+        for handle, key in [(parked, "parked"), (late, "late")]:
+            await engine.accumulate({"signal_key": key}, "a")
+            assert await handle.result() == ["a"]

@@ -4,21 +4,22 @@ import uuid
 from datetime import timedelta
 
 import pytest
+from temporal.dev_server import DevServer
 from temporal.flows import Pack, Steered
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import ResetReapplyExcludeType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
-from temporalio.client import WorkflowFailureError
+from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import RetryPolicy
 
-from support import until
+from support import blocked, until
 
 BIN = {"signal_key": "bin"}
 
 
-async def failure(handle):
+async def failure(handle, **options):
     with pytest.raises(WorkflowFailureError) as caught:
-        await handle.result()
+        await handle.result(**options)
     return caught.value.cause
 
 
@@ -183,3 +184,53 @@ async def test_an_update_handler_can_wait(temporal):
     handle = await temporal.start(Steered, "bin", [])
     await temporal.engine.signal("question", {"answer": 42})
     assert await handle.execute_update(Steered.ask, "question") == {"answer": 42}
+
+
+async def test_a_cancel_that_overtakes_the_registration_still_cancels_the_row(temporal, sql):
+    async with sql.transaction():
+        await sql.execute("SELECT waitrow.lock_signal('default', 'bin', true)")
+        handle = await temporal.start(Pack, "bin")
+        await blocked(sql)
+        await handle.cancel()
+        await until(lambda: seen_by_the_workflow(temporal, handle))
+    await failure(handle)
+    assert (await temporal.engine.escalation(BIN)).status == "cancelled"
+
+
+async def seen_by_the_workflow(temporal, handle):
+    return len(await temporal.events(handle, "workflow_task_completed")) > 1
+
+
+async def test_a_cron_run_is_not_handed_the_previous_runs_answer(temporal):
+    await temporal.engine.accumulate(BIN, "a", hold_for="1m")
+    handle = await temporal.start(Pack, "bin", 1, cron_schedule="@every 1s")
+
+    async def failed_runs():
+        query = f"WorkflowId = '{handle.id}' AND ExecutionStatus = 'Failed'"
+        return [run.run_id async for run in temporal.client.list_workflows(query)]
+
+    failed = temporal.client.get_workflow_handle(handle.id, run_id=(await until(failed_runs))[0])
+    assert await handle.result(follow_runs=False) == ["a"]
+    error = await failure(failed, follow_runs=False)
+    assert "put the iteration in the signal key" in error.message
+
+
+async def test_workers_of_another_cluster_leave_a_row_alone(idle_temporal, sql, tmp_path):
+    async with idle_temporal.worker():
+        await half_full(idle_temporal, Pack)
+    await sql.execute("UPDATE waitrow.temporal_waits SET check_at = now()")
+    with DevServer(tmp_path) as other:
+        idle_temporal.client = await Client.connect(other.address)
+        async with idle_temporal.worker():
+            witness = await idle_temporal.start(Pack, "witness")
+            await idle_temporal.parked(witness)
+            await witness.terminate()
+            await idle_temporal.row("witness", "cancelled")
+    await idle_temporal.row("bin", "pending")
+
+
+async def test_a_workflow_that_temporal_has_forgotten_loses_its_row(temporal, sql):
+    handle = await half_full(temporal, Pack)
+    await sql.execute("UPDATE waitrow.temporal_waits SET workflow_id = 'forgotten', check_at = now()")
+    await temporal.row("bin", "cancelled")
+    await handle.terminate()
