@@ -1,7 +1,8 @@
 """Who is acting, and so which rows they may see and write."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -32,6 +33,10 @@ class Caller(BaseModel):
         if self.sees is not None:
             rights |= {"sees": sorted(self.sees), "writes": self.roles}
         return rights
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Built afresh: pydantic's copy would keep the original's cached rights."""
+        return self.model_validate({**self.model_dump(), **(update or {})})
 
 
 TRUSTED = Caller(admin=True)

@@ -150,13 +150,19 @@ class Writer:
         seconds = self._database.settings.statement_seconds
         deadline = time.monotonic() + seconds
         answers = await self._send(commands, f"{seconds}s" if connection else IMPATIENT, connection)
+        pause = 0.01
         while answers is None:
-            async with self._waiting:
-                if time.monotonic() > deadline:
-                    raise Unavailable(
-                        "Another transaction kept the row locked for too long. Nothing was written."
-                    )
-                answers = await self._send(commands, PATIENT)
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    "Another transaction kept the row locked for too long. Nothing was written."
+                )
+            if self._waiting.locked():
+                # Queueing for a turn would put this write behind those that wait for other rows.
+                await asyncio.sleep(pause := min(1, 2 * pause))
+                answers = await self._send(commands, "1ms")
+            else:
+                async with self._waiting:
+                    answers = await self._send(commands, PATIENT)
         return answers
 
     async def _send(
@@ -178,7 +184,7 @@ class Writer:
                 self._announce(commands, answers)
                 return answers
             for command, answer in zip(commands, answers, strict=True):
-                await self._forms.check(command, answer.unchecked or [])
+                await self._forms.check(command, answer.unchecked or [], connection)
 
     def _announce(self, commands: list[Command], answers: list[Answer]) -> None:
         self._doorbell.ring("changes")

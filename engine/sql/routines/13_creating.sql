@@ -49,6 +49,7 @@ declare
   e waitrow.state;
   a waitrow.answer;
   item record;
+  unchecked jsonb;
 begin
   if not waitrow.allows(c.writes, d.role) then
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
@@ -113,7 +114,11 @@ begin
     return waitrow.create_row(c, owner);
   end if;
 
+  unchecked := waitrow.apply_held(c, d.signal_key);
+  if owner.number is null then
+    select * into e from waitrow.state where id = e.id;  -- The answer counts what was held for the row.
+  end if;
   a := waitrow.answer('created', true, null, e);
-  a.unchecked := waitrow.apply_held(c, d.signal_key);
+  a.unchecked := unchecked;
   return a;
 end $$;

@@ -36,7 +36,9 @@ begin
   if c.verb = 'checkpoint' then
     return waitrow.checkpoint(c);
   elsif c.lease is not null then
-    if not exists (select from waitrow.runs where number = c.run and lease = c.lease) then
+    -- This lock blocks no wake or checkpoint, but terminating waits for it.
+    perform from waitrow.runs where number = c.run and lease = c.lease for key share;
+    if not found then
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
