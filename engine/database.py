@@ -23,6 +23,7 @@ else:
     Connection = asyncpg.Connection
 
 CONNECT_SECONDS = 10
+MALFORMED_URL = "is not a valid postgresql:// URL. Percent-encode any special characters in the password."
 OUTAGES = (
     OSError,
     asyncpg.InterfaceError,
@@ -94,7 +95,9 @@ class Database:
                 if pooled
                 else session | {"default_transaction_isolation": "read committed"},
             )
-        except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
+        except ValueError:
+            raise SetupError(f"WAITROW_DATABASE_URL {MALFORMED_URL}") from None  # The cause may quote it.
+        except (*OUTAGES, asyncpg.PostgresError) as error:
             reason = str(error) or "it did not answer"
             refused_setting = "unsupported startup parameter" in reason and not pooled
             remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."

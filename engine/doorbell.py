@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import asyncpg
 
-from .database import CONNECT_SECONDS, OUTAGES, Database
+from .database import CONNECT_SECONDS, MALFORMED_URL, OUTAGES, Database
 from .errors import SetupError, Unavailable
 from .tasks import cancel_all, forever, wait_for
 
@@ -112,6 +112,9 @@ class Doorbell:
                 statement_cache_size=0,
                 server_settings={"application_name": "waitrow listener"},
             )
+        except ValueError:
+            self._unreachable = f"its URL {MALFORMED_URL.removesuffix('.')}"
+            raise Unavailable(self._unreachable) from None
         except (*OUTAGES, asyncpg.PostgresError) as error:
             self._unreachable = f"cannot connect: {str(error) or 'it did not answer'}"
             raise Unavailable(self._unreachable) from error
