@@ -179,7 +179,7 @@ def _bin(slot: str) -> Json:
     if slot == YOURS:
         job = {"description": "Your bin: scan five bags into it", "size": 5, "priority": 1, "window": "4h"}
     else:
-        job = {"description": f"Bin {slot}, by {carrier}", "size": _BINS[slot], "priority": 3, "window": "5m"}
+        job = {"description": f"Bin {slot}, by {carrier}", "size": _BINS[slot], "priority": 2, "window": "5m"}
     return {**job, "carrier": carrier}
 
 
@@ -187,11 +187,11 @@ def _order(slot: str) -> Json:
     product = random.choice(["shelf frame", "hand truck", "workbench", "step ladder"])
     if slot == YOURS:
         return {"product": product, "priority": 1, "description": "Your order: report for each station"}
-    return {"product": product, "priority": 4, "description": f"Build a {product} on {slot}"}
+    return {"product": product, "priority": 3, "description": f"Build a {product} on {slot}"}
 
 
 def _purchase(slot: str) -> Json:
-    return {"amount": random.randrange(200, 9000, 10), "priority": random.choice([2, 5])}
+    return {"amount": random.randrange(200, 9000, 10), "priority": random.choice([3, 4])}
 
 
 def _bag(slot: str) -> Json:

@@ -31,6 +31,7 @@ async function start() {
   const tour = await (await fetch(new URL("tour.graphql", import.meta.url))).text();
   const hint = signedInWith ? "" : `# You are not signed in. Open the link that \`waitrow demo\` prints, or add\n# {"Authorization": "Bearer <token>"} under Headers. \`waitrow token\` makes one.\n\n`;
   const defaultTabs = tour.split("\n# ---\n").map((query, index) => ({ query: index ? query : hint + query }));
+  localStorage["graphiql:editorFlex"] ??= "1.5"; // room for the tour's comments
   const logo = React.createElement(GraphiQL.Logo, null, React.createElement("a", { href: "./", className: "board-link" }, "Board"));
   ReactDOM.createRoot(document.getElementById("graphiql")).render(
     React.createElement(GraphiQL, { fetcher, defaultTabs, defaultEditorToolsVisibility: false }, logo),

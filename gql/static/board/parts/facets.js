@@ -14,6 +14,8 @@ const VALUES = `query FacetValues($key: String!, $filter: Filter) {
 }`;
 const PROBE = `query Probe($filter: Filter) { escalations(filter: $filter, first: 1) { nodes { id } } }`;
 
+const BUILT_IN = /^(batch|accumulate)_/;
+
 const apply = (facets) => refine({ facets: Object.keys(facets).length ? JSON.stringify(facets) : "" });
 
 /** Typed text may mean a string, a number or a list's element. Takes the reading that some row has. */
@@ -56,6 +58,7 @@ export function facetFilter() {
             )
           : keys
               .filter((name) => name.toLowerCase().includes(key.toLowerCase()))
+              .sort((a, b) => BUILT_IN.test(a) - BUILT_IN.test(b))
               .slice(0, 24)
               .map((name) => button(name, () => (key = name), { class: "chip", key: name })),
       ),

@@ -101,7 +101,9 @@ export class Form {
   #errors(field, id) {
     const lines = this.#own(field).map(({ path, message }) => {
       const inner = path.slice(field.path.length).join(".");
-      return h("p", inner ? `${inner}: ${message}` : message);
+      // The server words some messages to follow a name, as in "is required".
+      const subject = inner || (/^(is|must|needs|cannot) /.test(message) && field.label);
+      return h("p", subject ? `${subject}${inner ? ":" : ""} ${message}` : message);
     });
     return lines.length > 0 && h("div.violation", { id, role: "alert" }, lines);
   }

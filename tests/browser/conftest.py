@@ -1,0 +1,78 @@
+import os
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+PATIENCE = 30_000
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program on the PATH. Without it the test is skipped, or fails under CI."""
+
+    def find(name):
+        if path := shutil.which(name):
+            return path
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"{name} is missing; `make test` installs it"
+        )
+
+    return find
+
+
+@pytest.fixture
+async def new_page(program):
+    """Makes blank pages. A script error or a breach of a page's security policy fails the test."""
+    faults = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+
+        async def make(**options):
+            context = await browser.new_context(locale="en-US", **options)
+            context.set_default_timeout(PATIENCE)
+            page = await context.new_page()
+            page.on("pageerror", lambda error: faults.append(error.stack))
+            page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+            return page
+
+        yield make
+        await browser.close()
+    assert not faults
+
+
+@pytest.fixture
+def board(new_page, server):
+    """Opens the board at a path, as a user does: by a signed-in link. An admin's, unless given claims."""
+
+    async def visit(path="/", *, on=server, viewport=None, **claims):
+        page = await new_page(viewport=viewport)
+        await page.goto(f"{on.url}/#token={on.token(**claims or {'admin': True})}")
+        await expect(page.get_by_role("status")).to_have_text("Live")
+        await page.goto(f"{on.url}/#{path}")
+        return page
+
+    return visit
+
+
+@pytest.fixture
+def create(engine):
+    """Creates a row, and returns its id."""
+
+    async def create(**options):
+        result = await engine.create_escalation(**{"role": "bin", **options})
+        assert result.ok, result
+        return result.escalation_id
+
+    return create

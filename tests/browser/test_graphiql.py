@@ -1,0 +1,101 @@
+import json
+import subprocess
+
+import pytest
+from playwright.async_api import expect
+
+from support import until
+from support.server import WAITROW, environment
+from waitrow.engine.errors import SetupError
+from waitrow.gql import pages
+from waitrow.gql.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def assets(tmp_path_factory, program):
+    program("npm")
+    folder = tmp_path_factory.mktemp("graphiql")
+    subprocess.run([WAITROW, "graphiql-assets", folder], env=environment(), check=True)
+    return folder
+
+
+async def press_play(page, tab):
+    await page.get_by_role("tablist").get_by_role("button", name=tab, exact=True).click()
+    await expect(page.get_by_label("Query Editor")).to_contain_text(f" {tab}")
+    await page.get_by_role("button", name="Execute query").click()
+
+
+async def run(page, tab):
+    """The data that a tab's query or mutation answers."""
+    async with page.expect_response(
+        lambda response: f'"{tab}"' in (response.request.post_data or "")
+    ) as caught:
+        await press_play(page, tab)
+    response = await (await caught.value).json()
+    assert "errors" not in response, response
+    await expect(page.get_by_label("Result Window")).to_contain_text(next(iter(response["data"])))
+    return response["data"]
+
+
+async def test_the_tour_does_the_main_job_and_can_be_taken_again(new_page, start_server, assets):
+    server = start_server("--workflows", "waitrow.gql.demo", env={"WAITROW_GRAPHIQL_DIR": assets})
+    page = await new_page()
+    await page.goto(f"{server.url}/graphql#token={server.token(admin=True)}")
+    stream = page.get_by_label("Subscription")
+
+    async def newest_result():
+        return (await run(page, "Result"))["workflows"]["nodes"][0]["result"]
+
+    for _ in range(2):
+        await press_play(page, "Watch")
+        await expect(stream).to_contain_text("Watchlistening")
+        assert (await run(page, "Start"))["startWorkflow"]["outcome"] == "CREATED"
+        await expect(stream).to_contain_text("CREATED")
+        assert await run(page, "Fill") == {
+            "first": {"outcome": "ACCEPTED", "remaining": 2},
+            "second": {"outcome": "ACCEPTED", "remaining": 1},
+            "third": {"outcome": "COMPLETED", "remaining": 0, "signaled": True},
+        }
+        await expect(stream.locator("code")).to_have_count(4)
+        events = [json.loads(line) for line in await stream.locator("code").all_text_contents()]
+        assert [event["itemKey"] for event in events] == [None, "bag-1", "bag-2", "bag-3"]
+        assert await until(newest_result) == {"wokenBy": "count", "packed": ["bag-1", "bag-2", "bag-3"]}
+
+        await press_play(page, "Live")
+        await expect(stream.locator("code")).to_have_text(['{ "nodes": [] }'])
+        batch = [answer["outcome"] for answer in (await run(page, "Batch")).values()]
+        assert batch == ["CREATED", "ACCEPTED", "DUPLICATE_ITEM", "COMPLETED"]
+        linked = await run(page, "Reciprocal")
+        assert linked["reciprocalAdd"]["reciprocal"]["outcome"] == "COMPLETED"
+        assert linked["close"]["outcome"] == "RESOLVED"
+    assert "token" not in page.url
+
+
+async def test_by_default_the_pinned_files_come_from_the_cdn(new_page, server, assets):
+    page = await new_page()
+    served = set()
+
+    async def stand_in(route):
+        path = route.request.url.removeprefix(f"{pages.CDN}/")
+        served.add(path)
+        await route.fulfill(path=assets / path, headers={"Access-Control-Allow-Origin": "*"})
+
+    await page.route(f"{pages.CDN}/**", stand_in)
+    await page.goto(f"{server.url}/graphql")
+    await expect(page.get_by_label("Query Editor")).to_contain_text("You are not signed in")
+    assert served == {asset.path for asset in pages.ASSETS}
+
+
+async def test_a_changed_file_is_refused_and_the_page_names_the_remedy(new_page, server):
+    page = await new_page()
+    changed = {"body": "document.title = 'ran'", "content_type": "text/javascript"}
+    headers = {"Access-Control-Allow-Origin": "*"}
+    await page.route(f"{pages.CDN}/**", lambda route: route.fulfill(**changed, headers=headers))
+    await page.goto(f"{server.url}/graphql")
+    await expect(page.get_by_text("waitrow graphiql-assets")).to_be_visible()
+    assert await page.title() != "ran"
+
+
+def test_a_folder_without_the_files_is_refused_at_start(tmp_path):
+    with pytest.raises(SetupError, match="waitrow graphiql-assets"):
+        pages.routes(Settings(graphiql_dir=tmp_path))
