@@ -50,7 +50,7 @@ class Context:
                 await self.prefetch(inner, [*map(inner.definition.extensions[STEP], parents)])
 
     async def load(self, selection: Selection, parents: list[Any]) -> None:
-        """Read one batched field. A failure is kept for that field, so that it cannot hide a write's outcome."""
+        """Read one batched field. A failure stays on that field, so it cannot hide a write's outcome."""
         assert selection.load is not None
         parents = [*{id(parent): parent for parent in parents}.values()]
         try:

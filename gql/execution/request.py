@@ -43,7 +43,7 @@ def from_query_string(parameters: Mapping[str, str]) -> Request:
     if "query" not in parameters:
         raise BadRequest("The request has no `query`.")
     variables, extensions = (
-        read_json(parameters.get(name) or "null", dict[str, Any] | None)  # type: ignore[arg-type, var-annotated]
+        read_json(parameters.get(name) or "null", dict[str, Any] | None)  # type: ignore[arg-type]
         for name in ("variables", "extensions")
     )
     return Request(parameters["query"], parameters.get("operationName"), variables, extensions)

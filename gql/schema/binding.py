@@ -73,13 +73,13 @@ def _bind_attribute(field: GraphQLField, read: Callable[[Any], Any], *, large: b
         field.extensions[STEP] = read
 
 
-def _loaded(parent: object, info: GraphQLResolveInfo, /, **_arguments: object) -> object:
+def _loaded(parent: object, info: "GraphQLResolveInfo[Context]", /, **_arguments: object) -> object:
     context: Context = info.context
     return context.loaded[id(context.plan.find(info.parent_type, info.field_nodes)), id(parent)][1]
 
 
 def _prefetching(resolver: Callable[..., Any]) -> Callable[..., Any]:
-    async def resolve(_root: object, info: GraphQLResolveInfo, /, **arguments: object) -> object:
+    async def resolve(_root: object, info: "GraphQLResolveInfo[Context]", /, **arguments: object) -> object:
         context: Context = info.context
         selection = context.plan.root.fields[str(info.path.key)]
         value = await resolver(Call(context.engine, selection), **arguments)

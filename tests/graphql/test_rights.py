@@ -1,0 +1,137 @@
+"""Every root field, tried as each kind of caller."""
+
+import pytest
+
+from support.streams import websocket
+from waitrow.engine import workflow
+from waitrow.gql.schema import executable
+
+CALLERS = {
+    "stranger": {"roles": ["other"]},
+    "foreigner": {"roles": ["bin"], "namespace": "elsewhere"},
+    "watcher": {"watch": ["bin"]},
+    "member": {"roles": ["bin"]},
+}
+SEERS, MEMBER, ALL = {"member", "watcher"}, {"member"}, set(CALLERS)
+BIN, BATCH = 'by: {signalKey: "bin"}', 'by: {signalKey: "batch"}'
+
+# Each read, a text that shows it saw something, and who sees it.
+QUERIES = {
+    "me": ("{ roles watch }", "bin", ALL - {"stranger"}),
+    "escalation": (f"({BIN}) {{ role }}", "bin", SEERS),
+    "escalations": ("{ nodes { role } }", "bin", SEERS),
+    "facetCounts": ('(key: "size") { value }', "41", SEERS),
+    "facetStats": ('(key: "size") { max }', "41", SEERS),
+    "facetKeys": ("", "size", SEERS),
+    "queues": ("{ pending }", "3", SEERS),
+    "activity": ('(window: "2h", bucket: "1h") { added }', "1", SEERS),
+    "events": ("{ nodes { topic } }", "bin", SEERS),
+    "eventCursor": ("", "-", ALL),
+    "heldWrites": ('(signalKey: "early") { outcome }', "HELD", MEMBER),
+    "form": ('(role: "bin") { role }', "bin", SEERS),
+    "knowledge": ('(domain: "d", key: "k") { data }', "secret", set()),
+    "workflow": ('(id: "run") { type }', "sort", SEERS),
+    "workflows": ("{ nodes { type } }", "sort", SEERS),
+}
+SUBSCRIPTIONS = ["escalation", "escalations", "facetCounts", "queues", "activity", "workflow", "events"]
+
+# Each write, in an order that lets it succeed, and its outcome for each of CALLERS.
+HIDDEN = ("NOT_FOUND", "NOT_FOUND", "FORBIDDEN")
+ADMINS_ONLY = ("FORBIDDEN",) * 4
+MUTATIONS = {
+    "claimNext": ('filter: {roles: ["bin"]}', "NOT_FOUND", "NOT_FOUND", None, "CLAIMED"),
+    "claimEscalation": (f'{BIN}, duration: "1h"', *HIDDEN, "CLAIMED"),
+    "releaseEscalation": (BIN, *HIDDEN, "RELEASED"),
+    "updateEscalation": (BIN + ", changes: {priority: 1, timeout: null}", *HIDDEN, "UPDATED"),
+    "accumulate": (f'{BIN}, itemKey: "a"', *HIDDEN, "ACCEPTED"),
+    "accumulateMany": (f'adds: [{{{BIN}, itemKey: "b"}}]', *HIDDEN, "ACCEPTED"),
+    "reciprocalAdd": (BIN + ', itemKey: "c", reciprocal: {signalKey: "spare"}', *HIDDEN, "ACCEPTED"),
+    "removeItem": (f'{BIN}, itemKey: "a"', *HIDDEN, "REMOVED"),
+    "moveItem": ('from: {signalKey: "bin"}, to: {signalKey: "spare"}, itemKey: "b"', *HIDDEN, "ACCEPTED"),
+    "flagBatchItem": (f'{BATCH}, itemKey: "x", label: "bent"', *HIDDEN, "FLAGGED"),
+    "fillBatchItem": (BATCH + ', itemKey: "x", payload: {}', *HIDDEN, "ACCEPTED"),
+    "resolveEscalation": (BATCH + ', payload: {}, holdFor: "0s"', *HIDDEN, "RESOLVED"),
+    "cancelEscalation": (BIN, *HIDDEN, "CANCELLED"),
+    "cancelEscalations": ('ids: ["SPARE"]', *HIDDEN, "CANCELLED"),
+    "createEscalation": ('input: {role: "bin"}', "FORBIDDEN", "CREATED", "FORBIDDEN", "CREATED"),
+    "saveForm": ('role: "bin", schema: {}', *ADMINS_ONLY),
+    "saveKnowledge": ('domain: "d", key: "k", data: 1', *ADMINS_ONLY),
+    "retryWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "INVALID"),
+    "terminateWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "CANCELLED"),
+    "startWorkflow": ('type: "unknown"', *("NOT_FOUND",) * 4),
+}
+
+
+@workflow(roles=["bin"])
+async def sort(_):
+    pass
+
+
+@pytest.fixture
+async def world(engine, server):
+    start = await engine.event_cursor()
+    await engine.create_escalation(signal_key="bin", role="bin", accumulate={}, metadata={"size": 41})
+    spare = await engine.create_escalation(signal_key="spare", role="bin", accumulate={})
+    await engine.create_escalation(signal_key="batch", role="bin", batch=["x", "y"])
+    await engine.accumulate({"signal_key": "bin"}, "first")
+    await engine.save_form("bin", {"type": "object"})
+    await engine.save_knowledge("d", "k", "secret")
+    await engine.start_workflow(sort, id="run")
+    tokens = {name: server.token(name, **claims) for name, claims in CALLERS.items()}
+    early = 'mutation { resolveEscalation(by: {signalKey: "early"}, payload: {}) { ok } }'
+    await server.graphql(early, token=tokens["member"])
+    return tokens, spare.escalation_id, start
+
+
+def test_the_tables_cover_every_field():
+    assert QUERIES.keys() == executable.query_type.fields.keys()
+    assert MUTATIONS.keys() == executable.mutation_type.fields.keys()
+    assert executable.subscription_type.fields.keys() == set(SUBSCRIPTIONS)
+
+
+def refused(response):
+    return "data" not in response and response["errors"][0]["extensions"]["code"] == "UNAUTHENTICATED"
+
+
+async def test_queries(server, world):
+    for name, (rest, sign, seers) in QUERIES.items():
+        query = f"{{ {name} {rest} }}"
+        assert refused(await server.graphql(query, token=None)), name
+        for caller, token in world[0].items():
+            response = await server.graphql(query, token=token)
+            assert "errors" not in response, (name, response)
+            assert (sign in str(response["data"][name])) == (caller in seers), (name, caller, response)
+
+
+async def test_mutations(server, world):
+    tokens, spare, _ = world
+    for name, (arguments, *outcomes) in MUTATIONS.items():
+        query = f"mutation {{ {name}({arguments.replace('SPARE', spare)}) {{ outcome }} }}"
+        assert refused(await server.graphql(query, token=None)), name
+        for (caller, token), outcome in zip(tokens.items(), outcomes, strict=True):
+            response = await server.graphql(query, token=token)
+            assert "errors" not in response, (name, response)
+            answer = response["data"][name]
+            got = (answer[0] if isinstance(answer, list) else answer)["outcome"]
+            assert got in ([outcome] if outcome else ["NOT_FOUND", "FORBIDDEN"]), (name, caller)
+
+
+async def test_subscriptions(server, world):
+    tokens, _, start = world
+    for name in SUBSCRIPTIONS:
+        rest, sign, seers = QUERIES[name]
+        if name == "events":
+            rest = f'(after: "{start}") {{ escalation {{ metadata }} }}'
+        query = f"subscription {{ {name} {rest} }}"
+        assert refused(await server.graphql(query, token=None)), name
+        for caller, token in tokens.items():
+            if name == "events" and caller not in seers:  # Its own row shows that nothing came before.
+                [role] = CALLERS[caller]["roles"]
+                own = f'mutation {{ createEscalation(input: {{role: "{role}"}}) {{ ok }} }}'
+                await server.graphql(own, token=token)
+            async with websocket(server, token) as socket:
+                value = str(await socket.next(await socket.subscribe(query)))
+            if name == "events":
+                assert ("size" in value) == (caller in seers), caller
+            else:
+                assert (sign in value) == (caller in seers), (name, caller, value)
