@@ -89,9 +89,9 @@ async def client(server):
     loop, idle = asyncio.get_running_loop(), []
 
     async def send(request):
-        connection = (
-            idle.pop() if idle else (await loop.create_connection(_Connection, "127.0.0.1", server.port))[1]
-        )
+        connection = idle.pop() if idle else None
+        if connection is None or connection.transport.is_closing():
+            _, connection = await loop.create_connection(_Connection, "127.0.0.1", server.port)
         body = await connection.send(request)
         idle.append(connection)
         return body

@@ -6,11 +6,24 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from statistics import median
 
-from harness import HERE, Served, Table, figure, fresh, make_bins, ok, progress, running, spread, verdict
-from load import CONNECTIONS, client
+from harness import (
+    HERE,
+    PAYLOAD,
+    Served,
+    Table,
+    figure,
+    fresh,
+    make_bins,
+    ok,
+    progress,
+    running,
+    spread,
+    verdict,
+)
+from load import CONNECTIONS, client, wrk
 from operations.cases import CASES, Case, add
 from operations.interfaces import INTERFACES
 from operations.scenes import Scene
@@ -21,11 +34,30 @@ ALONE_SECONDS, TOGETHER_SECONDS = 0.06, 0.25
 
 async def run(bench):
     failures = await operations(bench)
+    if bench.wants("sustained"):
+        await sustained(bench)
     if bench.wants("growth"):
         await add_times(bench, bench.size([10, 10_000, 99_000], [10, 2000]), ["Engine", "GraphQL"])
     if bench.wants("start-up"):
         await start_up(bench)
     assert not failures, f"These failed: {', '.join(failures)}"
+
+
+@asynccontextmanager
+async def opened(bench, names):
+    async with AsyncExitStack() as stack:
+        engine, server = await stack.enter_async_context(bench.served("--workflows", "flows"))
+        servers = dict.fromkeys(names, server)
+        if "Stock" in names:
+            servers["Stock"] = stack.enter_context(
+                bench.program(server.database_url, sys.executable, HERE / "operations/stock.py")
+            )
+        yield {
+            name: INTERFACES[name](
+                engine, servers[name], await stack.enter_async_context(client(servers[name]))
+            )
+            for name in names
+        }
 
 
 async def operations(bench):
@@ -40,19 +72,7 @@ async def operations(bench):
     failures, shared = [], {}
     if not cases:
         return failures
-    async with AsyncExitStack() as stack:
-        engine, server = await stack.enter_async_context(bench.served("--workflows", "flows"))
-        servers = dict.fromkeys(names, server)
-        if "Stock" in names:
-            servers["Stock"] = stack.enter_context(
-                bench.program(server.database_url, sys.executable, HERE / "operations/stock.py")
-            )
-        interfaces = {
-            name: INTERFACES[name](
-                engine, servers[name], await stack.enter_async_context(client(servers[name]))
-            )
-            for name in names
-        }
+    async with opened(bench, names) as interfaces:
         for case in cases:
             cells = []
             for name, interface in interfaces.items():
@@ -62,7 +82,8 @@ async def operations(bench):
                     progress(f"{case.name} through {name}: {error!r:.400}")
                     failures.append(f"{case.name} ({name})")
                     cells.append("**failed**")
-            table.row(case.name, *cells)
+            if any(cells):
+                table.row(case.name, *cells)
     return failures
 
 
@@ -119,6 +140,26 @@ def check(case, answer):
     text = answer.decode() if isinstance(answer, bytes) else repr(answer)
     faulty = re.search(r'"errors":|"error":\s*\{|"isError":\s*true', text)
     assert not faulty and len(re.findall(case.expect, text, re.I)) >= case.times, text
+
+
+async def sustained(bench):
+    """One add, timed for long enough to compare the interfaces."""
+    case, readings = Case("add", "accumulate", None, "", stock=True), defaultdict(list)
+    async with opened(bench, ["GraphQL", "Stock", "HTTP"]) as interfaces:
+        for name in bench.alternating(interfaces):
+            interface, role = interfaces[name], fresh("role")
+            await make_bins(interface.engine, role, 100)
+            await interface.sign_in(role, admin=False)
+            arguments = {"by": {"signalKey": f"{role}-@row@"}, "item_key": "@serial@", "payload": PAYLOAD}
+            [template] = interface.prepare(case, arguments).args
+            expect = "accepted" if name == "HTTP" else "ACCEPTED"
+            _, rate = await wrk(interface.server, template, expect, seconds=bench.size(2, 1), rows=100)
+            readings[name].append(rate)
+    ours, stock, http = (median(readings[name]) for name in interfaces)
+    table = Table("Sustained adds over 100 rows.", "Through", "Adds/s", "Against the row above")
+    table.row("Stock", spread(readings["Stock"]), "")
+    table.row("GraphQL", spread(readings["GraphQL"]), verdict(ours / stock, least=3))
+    table.row("HTTP", spread(readings["HTTP"]), verdict(http / ours, least=1))
 
 
 async def add_times(bench, sizes, names):
