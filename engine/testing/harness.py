@@ -36,7 +36,7 @@ class Harness:
             yield cls(engine, await stack.enter_async_context(AsyncExitStack()))
 
     async def serve(self, *workflows: WorkflowType[Any, Any]) -> None:
-        """Run these workflow types from now on. One whose name is taken replaces the other, as in a deploy."""
+        """Run these workflow types from now on. Each replaces any of the same name, as in a deploy."""
         types = self._types | {each.name: each for each in workflows}
         if types != self._types:
             await self.settle()

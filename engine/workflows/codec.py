@@ -34,13 +34,19 @@ def dump(shape: Any, value: object, name: str) -> msgspec.Raw:
     """`value` as JSON from which `load` gives it back, or `BadInput` with the path at fault."""
     try:
         stored = _encode(shape, value)
-        load(shape, stored)
+        return pinned(shape, stored) or stored
     except Misplaced as fault:
         raise BadInput(Violation([name, *fault.path], str(fault))) from None
     except ValidationError as error:
         faults = error.errors()[: limits.VIOLATIONS]
         raise BadInput(*(Violation([name, *map(str, f["loc"])], f["msg"]) for f in faults)) from None
-    return stored
+
+
+def pinned(shape: Any, stored: object) -> msgspec.Raw | None:
+    """`stored` with its defaults filled in, if they differ at each load, as a `default_factory` may."""
+    if shape is Any or (typed := load(shape, stored)) == load(shape, stored):
+        return None
+    return _encode(shape, typed)
 
 
 def _encode(shape: Any, value: object) -> msgspec.Raw:

@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..models import JsonObject, Status
-from .codec import dump, fingerprint
+from .codec import dump, fingerprint, pinned
 from .definitions import WorkflowType
 from .errors import Unsupported, WaitRefused, describe
 from .loop import ReplayLoop
@@ -80,9 +80,10 @@ class Replay:
         self.error: BaseException | None = None
         self.result: msgspec.Raw | None = None
         self._turn = 0
-        # A marker needs no asking, so that `changed` can be deleted from the code in time.
-        self._unasked = {entry.key: entry for entry in run.history if not entry.key.startswith("change:")}
-        self._changes = {entry.key: True for entry in run.history if entry.key not in self._unasked}
+        # The code need not ask for markers, which it drops in time, nor for values that are only kept.
+        self._unasked = {e.key: e for e in run.history if not e.key.startswith(("change:", "kept:"))}
+        self._changes = {e.key: True for e in run.history if e.key.startswith("change:")}
+        self._kept = {e.key: e.outcome for e in run.history if e.key.startswith("kept:")}
         self._futures: dict[str, asyncio.Future[JsonObject]] = {}
         self._counts: Counter[str] = Counter()
         self._loop = ReplayLoop(run.number)  # type: ignore[abstract]
@@ -143,10 +144,12 @@ class Replay:
         if recorded := self._unasked.pop(key, None):
             if recorded.shape != shape:
                 self.mismatch = f"its history has {key}, but the code now declares it differently"
-        elif attempt:
-            self.steps[key] = request, attempt
-        else:
+        elif not attempt:
             self.requests.append(request)
+        elif kept := self._kept.get(f"kept:{key.rpartition(':')[0]}"):  # Whichever try gave it.
+            self.requests.append(replace(request, request=kept))
+        else:
+            self.steps[key] = request, attempt
         return future
 
     async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
@@ -186,9 +189,16 @@ class Replay:
         except (Unsupported, SystemExit) as error:
             self.error = error
 
+    def _input(self, shape: Any) -> object:
+        if not self.run.history and (value := pinned(shape, self.run.input)):
+            self.requests.append(Request("kept:input", 0, request={"value": value}))
+            return value
+        return kept["value"] if (kept := self._kept.get("kept:input")) else self.run.input
+
     async def _main(self, definition: WorkflowType[Any, Any]) -> None:
         try:
-            self.result = dump(definition.result_type, await definition.run(self.run.input), "result")
+            result = await definition.run(self._input(definition.input_type))
+            self.result = dump(definition.result_type, result, "result")
         except KeyboardInterrupt:
             raise
         except BaseException as error:

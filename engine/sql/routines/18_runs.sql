@@ -150,7 +150,8 @@ create or replace function waitrow.call_of(entry text) returns text language sql
 $$;
 
 -- Forgets the error that failed the run, any that came after it, and all that the run asked for after seeing it.
--- Those steps start again from their first try, and those children are retried too.
+-- Failed steps start again from their first try, and failed children are retried too. A step that succeeded
+-- leaves the history, since the run may now go another way, but its result is kept in case it does not.
 create or replace function waitrow.retry(r waitrow.runs) returns void language plpgsql as $$
 declare
   since int := (select turn from waitrow.entries where run = r.number and key = r.failed_on);
@@ -158,8 +159,13 @@ declare
                            where run = r.number and turn >= since and outcome -> 'error' is not null);
   child waitrow.runs;
 begin
-  delete from waitrow.entries
-  where run = r.number and (asked >= since or waitrow.call_of(key) in (select unnest(failures)));
+  with forgotten as (
+    delete from waitrow.entries
+    where run = r.number and (asked >= since or waitrow.call_of(key) in (select unnest(failures))) returning *
+  )
+  insert into waitrow.entries (run, key, asked, outcome)
+  select run, 'kept:' || waitrow.call_of(key), 0, outcome from forgotten
+  where key like 'step:%' and outcome -> 'value' is not null on conflict do nothing;
   for child in
     select * from waitrow.runs
     where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(failures)) for no key update

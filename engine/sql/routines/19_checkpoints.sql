@@ -148,8 +148,10 @@ begin
   for n in
     select * from json_to_recordset(d.entries) n (key text, shape text, asked int, request json, seconds float8)
   loop
-    insert into waitrow.entries (run, key, shape, asked, due_at)
-    values (r.number, n.key, n.shape, n.asked, waitrow.clock() + waitrow.seconds(n.seconds)) on conflict do nothing;
+    insert into waitrow.entries (run, key, shape, asked, due_at, outcome)
+    values (r.number, n.key, n.shape, n.asked, waitrow.clock() + waitrow.seconds(n.seconds),
+            case when n.key like 'kept:%' then n.request end)
+    on conflict do nothing;
     continue when not found;
     done := waitrow.carry_out(r, c, n.key, n.request);
     a.signaled := a.signaled or n.key like 'join:%';

@@ -1,0 +1,33 @@
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from support.server import WAITROW, environment
+from waitrow.engine.testing.harness import Harness
+
+
+@pytest.fixture
+async def waitrow(database_url):
+    """What the plugin gives users, on this suite's faster databases."""
+    async with Harness.open(database_url) as harness:
+        yield harness
+
+
+@pytest.fixture
+def start_worker(database_url, tmp_path):
+    """Starts `waitrow worker fragile.py` in `tmp_path`. Nothing waits for it to be ready."""
+
+    def start(**variables):
+        process = subprocess.Popen(
+            [WAITROW, "worker", Path(__file__).with_name("fragile.py")],
+            cwd=tmp_path,
+            env=environment(WAITROW_DATABASE_URL=database_url, **variables),
+        )
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        return process
+
+    with ExitStack() as stack:
+        yield start
