@@ -1,6 +1,7 @@
 """Reading rows and their items."""
 
 from collections.abc import Collection, Sequence
+from types import GenericAlias
 from typing import Any, Literal, get_args
 
 from .inputs import Filter, Order, Selector
@@ -61,7 +62,7 @@ class Reads(Scope):
         clean = arguments({"filter": filter or {}, "first": first}, order_by=order_by)
         keys = _sort_keys(clean.get("order_by"))
         listing = "rows by " + ", ".join(f"-{key}" if down else key for key, down in keys.items())
-        place = read_cursor(listing, tuple[*(_SORT_VALUES[key] for key in keys)], after)
+        place = read_cursor(listing, GenericAlias(tuple, tuple(_SORT_VALUES[key] for key in keys)), after)
         order = {"keys": [*keys], "descending": [*keys.values()], "after": place}
         rows = await self._read(
             list[Escalation], "search", clean["filter"], order, clean["first"] + 1, [*include]

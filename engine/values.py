@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Annotated, Any
 from uuid import UUID
@@ -249,6 +250,18 @@ def _json_object(limit: int, reserved: str | None = None) -> PlainValidator:
     return PlainValidator(check, json_schema_input_type=dict[str, Any])
 
 
+def _with_a_point(number: str) -> msgspec.Raw:
+    return msgspec.Raw(f"{Decimal(number):.1f}" if abs(float(number)) >= 1e16 else number)
+
+
+_SPELL_OUT = msgspec.json.Decoder(float_hook=_with_a_point)
+
+
+def _for_jsonb(text: msgspec.Raw) -> msgspec.Raw:
+    """jsonb drops exponents, so 6.02e23 would come back as an integer that Python finds unequal to it."""
+    return msgspec.Raw(msgspec.json.encode(_SPELL_OUT.decode(text)))
+
+
 # JSON values come out encoded, ready to be embedded in a command.
 Object = Mapping[str, Any] | BaseModel
 Json = Annotated[Any, PlainValidator(lambda value: _json(value), json_schema_input_type=Any)]
@@ -258,6 +271,8 @@ FacetValue = Annotated[
 Payload = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"\$")]
 Envelope = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"batch_(items|filled_at|filled_by|flags)\Z")]
 Metadata = Annotated[
-    Object, _json_object(limits.METADATA_BYTES, r"batch_|accumulate_|(schema_version|resolved_by)\Z")
+    Object,
+    _json_object(limits.METADATA_BYTES, r"batch_|accumulate_|(schema_version|resolved_by)\Z"),
+    AfterValidator(_for_jsonb),
 ]
 Facets = Annotated[Object, _json_object(limits.METADATA_BYTES)]

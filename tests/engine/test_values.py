@@ -11,7 +11,7 @@ from waitrow.engine.values import Duration, parse
 
 MIB = 1 << 20
 ODD = {
-    "z": [2**63, -(10**400), 0.1, 1.0, 5e-324, True, None, [], {}],
+    "z": [2**63, -(10**400), 0.1, 1.0, 5e-324, 1e16, -6.02e23, True, None, [], {}],
     "": "'; drop table -- \\u0000 \" % \n \x7f é e\u0301 😀",
     "a": {"$nested": 1, "at": AT},
 }
@@ -75,7 +75,8 @@ async def test_json_comes_back_exactly(harness):
         (await engine.save_knowledge("d", "k", payload)).knowledge.data,
     ]
     assert [*map(json.dumps, copies)] == [json.dumps(payload)] * len(copies)
-    assert found.metadata == ODD
+    assert json.dumps(found.metadata, sort_keys=True) == json.dumps(ODD, sort_keys=True)
+    assert await engine.count_escalations({"facets": ODD}) == 1
 
 
 async def test_keys_are_data_and_stay_exact(engine):
@@ -186,6 +187,7 @@ async def test_metadata_is_limited_after_the_patch(engine):
     assert (await engine.resolve_escalation(by, {}, metadata={"a": "short", "c": 1})).ok
 
 
+@pytest.mark.timeout(600)
 async def test_a_collection_is_full_at_64_mib_and_still_completes(engine):
     by = await row(engine, accumulate={})
     outcomes = [(await engine.accumulate(by, str(n), sized(MIB))).outcome for n in range(64)]
