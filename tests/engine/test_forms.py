@@ -137,3 +137,10 @@ async def test_lookups_follow_the_latest_unless_pinned(engine):
         assert (await engine.save_knowledge("plant", "lots", data)).knowledge.data == data
         assert (await member(engine).escalation(by)).lookup == {"lots": data, "first": ["a"]}
     assert (await engine.knowledge("plant", "lots", 1)).data == ["a"]
+
+
+async def test_a_form_applies_in_the_transaction_that_saves_it(engine, sql):
+    joined = engine.within(sql)
+    async with sql.transaction():
+        await joined.save_form("desk", needs("ok"))
+        assert paths(await joined.resolve_escalation(await row(joined), {})) == ["ok"]

@@ -7,6 +7,7 @@ from datetime import timedelta
 from itertools import count
 from math import inf
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -222,8 +223,9 @@ class Rows(RuleBasedStateMachine):
             assert [fate.outcome for fate in fates] == expected
 
 
+@pytest.mark.timeout(900)
 def test_the_engine_agrees_with_the_model(database_url):
-    """MODEL_EXAMPLES=1000 searches further."""
+    """MODEL_EXAMPLES=200 searches further."""
     options = settings(
         max_examples=int(os.environ.get("MODEL_EXAMPLES", 30)),
         stateful_step_count=25,

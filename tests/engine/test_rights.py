@@ -79,3 +79,9 @@ async def test_nothing_crosses_a_namespace(engine):
     assert (await other.signal("s", {})).outcome == "resolved"
     assert (await engine.escalation(ours)).status == "pending"
     assert (await member(engine).claim_next({})).escalation_id == ours["id"] != theirs["id"]
+
+
+async def test_a_changed_copy_of_a_caller_has_its_own_rights(engine):
+    await row(engine)
+    for change in {"admin": False}, {"namespace": "other"}:
+        assert await engine.acting_as(engine.caller.model_copy(update=change)).count_escalations() == 0

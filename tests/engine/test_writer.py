@@ -100,3 +100,18 @@ async def test_one_writes_failure_is_its_own(engine, sql):
     assert isinstance(fault, asyncpg.CheckViolationError)
     assert (a.outcome, unfit.outcome, b.outcome) == ("accepted", "invalid", "accepted")
     assert {*await held_keys(engine, by)} - {"abandoned"} == {"a", "b"}
+
+
+async def test_writes_that_wait_on_one_row_do_not_hold_up_those_of_another(engine, database_url, monkeypatch):
+    monkeypatch.setattr("waitrow.engine.writer.PATIENT", "25s")  # So that no waiter makes room meanwhile.
+    locked, brief = [await row(engine, accumulate={}) for _ in range(2)]
+    async with transaction(database_url) as long:
+        await engine.within(long).accumulate(locked, "mine")
+        stuck = asyncio.gather(*(engine.accumulate(locked, str(n)) for n in range(30)))
+        await blocked(long, 5)
+        async with transaction(database_url) as short:
+            await engine.within(short).accumulate(brief, "mine")
+            add = asyncio.create_task(engine.accumulate(brief, "a"))
+            await asyncio.wait([add], timeout=0.5)  # Well past the patience of its first tries.
+        assert (await asyncio.wait_for(add, 15)).ok
+    assert all(answer.ok for answer in await stuck)
