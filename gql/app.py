@@ -1,6 +1,7 @@
 """The ASGI application: what it serves, and what runs while it does."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
@@ -47,6 +48,7 @@ def create_app(
                 await enter(background(sample.keep_moving(engine)))
             app.state.graphql = Service(settings, engine, authenticator, app.state.closing)
             await enter(background(app.state.graphql.end_streams_when_closing()))
+            _calm_the_collector()
             yield
 
     routes = [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
@@ -61,6 +63,12 @@ def create_app(
             CORSMiddleware, allow_origins=settings.allowed_origins, allow_methods=["*"], allow_headers=["*"]
         )
     return app
+
+
+def _calm_the_collector() -> None:
+    """By default it keeps rescanning the schema, the libraries and every request in flight."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 async def healthz(request: Request) -> Response:

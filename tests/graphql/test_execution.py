@@ -1,5 +1,6 @@
 """What an operation costs in statements, counted on a real database."""
 
+import gc
 import json
 
 import pytest
@@ -82,3 +83,20 @@ async def test_real_use_is_within_the_limits(run):
         items = "items(first: 100) { nodes { id itemKey payload at actor } }"
         query = f"{{ escalations(first: {first}) {{ nodes {{ id role metadata {items} }} }} }}"
         assert (await run(query))[0] == {"escalations": {"nodes": []}}
+
+
+async def test_deliveries_leave_nothing_behind(engine):
+    """graphql-core's own per-event executors share a memo that grows with every event."""
+    await engine.create_escalation(role="r")
+    [event] = (await engine.events()).nodes
+    operation = Operations(Settings()).prepare(Request("subscription { events { escalation { id } } }"))
+    context = operation.context(engine)
+    await context.prefetch(operation.subscribed, [event])
+
+    def objects_after(deliveries):
+        for _ in range(deliveries):
+            assert event.escalation_id in operation.deliver(context, event)
+        gc.collect()
+        return len(gc.get_objects())
+
+    assert objects_after(10) + 100 > objects_after(2000)
