@@ -11,7 +11,7 @@ from waitrow.engine.models import Kind, Outcome, Status, Trigger, WorkflowStatus
 A = TypeVar("A", bound="Answer")
 Object = dict[str, Any]
 
-Count = Annotated[int | None, Meta(description="The items held. Null on a row that holds none by design.")]
+Count = Annotated[int | None, Meta(description="The items held. Null for a single wait.")]
 Remaining = Annotated[int | None, Meta(description="Open keys or free slots. Null when unbounded.")]
 EndCursor = Annotated[str | None, Meta(description="Pass it as `after` for the next page.")]
 
@@ -163,7 +163,6 @@ class Items(Answer):
     status: Status
     count: Count
     max: int | None
-    remaining: Remaining
     items: list[Item]
     has_next_page: bool
     end_cursor: EndCursor

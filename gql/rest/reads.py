@@ -74,13 +74,14 @@ class GetItems(RowRead):
     async def fetch(self, engine: Engine) -> Answer:
         row = await self.row(engine, frozenset())
         [page] = await engine.items_of([row.id], first=self.given("first"), after=self.after)
+        # A write can land between the two reads, and the count should agree with a whole list.
+        is_whole = row.count is not None and self.after is None and not page.has_next_page
         return Items(
             row.id,
             "accumulate" if row.kind is Kind.ACCUMULATOR else "batch" if row.kind is Kind.BATCH else "single",
             row.status,
-            row.count,
+            len(page.nodes) if is_whole else row.count,
             row.max,
-            row.remaining,
             [shaped(item, Item) for item in page.nodes],
             page.has_next_page,
             page.end_cursor,
@@ -127,7 +128,11 @@ class Search(Read):
     async def fetch(self, engine: Engine) -> Answer:
         conditions, parts = self._conditions(), {_PARTS[name] for name in self.given("include")}
         page = await engine.escalations(
-            conditions, order_by=self.order_by, first=self.given("first"), after=self.after, include=parts
+            conditions,
+            order_by=self.given("order_by"),
+            first=self.given("first"),
+            after=self.after,
+            include=parts,
         )
         rows, left_out = [shaped(row, Row) for row in page.nodes], WHOLE - parts
         for row in rows:

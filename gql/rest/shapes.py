@@ -42,7 +42,13 @@ def about(description: str, **options: Any) -> Any:
 
 
 class Shape(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", alias_generator=to_camel, defer_build=True)
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        alias_generator=to_camel,
+        defer_build=True,
+        str_min_length=0,  # Any bound makes pydantic refuse lone surrogates, which no answer could quote.
+    )
 
     @classmethod
     def read(cls, fields: object) -> Self:
