@@ -73,8 +73,9 @@ async def _keep_session(connection: object) -> None:
 
 
 class Database:
-    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings) -> None:
+    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
         self.pool = pool
+        self._opened = opened
         self.settings = settings
         self._loop = asyncio.get_running_loop()
 
@@ -83,11 +84,18 @@ class Database:
     async def open(cls, url: str, settings: EngineSettings) -> AsyncIterator[Self]:
         session = {"application_name": "waitrow", "timezone": "UTC"}
         pooled = settings.listen_url is not None  # A pooler keeps no statements, and takes few settings.
+        opened: set[Connection] = set()
+
+        async def track(connection: Connection) -> None:
+            opened.add(connection)
+            connection.add_termination_listener(lambda _: opened.discard(connection))
+
         try:
             pool = await asyncpg.create_pool(
                 url,
-                min_size=1,
+                min_size=0,  # With a floor, asyncpg logs a traceback for each try during an outage.
                 max_size=settings.pool_size,
+                init=track,
                 reset=_keep_session,
                 timeout=CONNECT_SECONDS,
                 statement_cache_size=0 if pooled else 100,
@@ -95,6 +103,7 @@ class Database:
                 if pooled
                 else session | {"default_transaction_isolation": "read committed"},
             )
+            await pool.release(await pool.acquire())
         except ValueError:
             raise SetupError(f"WAITROW_DATABASE_URL {MALFORMED_URL}") from None  # The cause may quote it.
         except (*OUTAGES, asyncpg.PostgresError) as error:
@@ -103,11 +112,16 @@ class Database:
             remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."
             raise SetupError(f"Cannot open the database: {reason}. {remedy}") from error
         try:
-            yield cls(pool, settings)
+            yield cls(pool, settings, opened)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await pool.close()
         finally:
             pool.terminate()
+
+    def drop_connections(self) -> None:
+        """Fails the statements in flight at once. Later ones connect afresh."""
+        for connection in [*self._opened]:
+            connection.terminate()
 
     def require_own_loop(self) -> None:
         if asyncio.get_running_loop() is not self._loop:

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import asyncpg
 
-from .database import CONNECT_SECONDS, MALFORMED_URL, OUTAGES, Database
+from .database import CONNECT_SECONDS, MALFORMED_URL, OUTAGES, Connection, Database
 from .errors import SetupError, Unavailable
 from .tasks import cancel_all, forever, wait_for
 
@@ -131,15 +131,23 @@ class Doorbell:
             while not lost.is_set():
                 await wait_for(lost, PING_SECONDS)
                 if not lost.is_set():
-                    await self._prove()
+                    await self._ping(connection)
         except OUTAGES as error:
             raise Unavailable("the connection was lost, or carries no notifications") from error
         finally:
             self._listening.clear()
             connection.terminate()
 
+    async def _ping(self, connection: Connection) -> None:
+        """asyncpg cannot tell that a connection has gone silent. If this one has, so have the pool's."""
+        try:
+            await connection.execute("select", timeout=PING_SECONDS)
+        except TimeoutError:
+            self._database.drop_connections()
+            raise
+
     async def _prove(self) -> None:
-        """Only hearing our own ring shows that the connection is alive: asyncpg cannot tell."""
+        """Only hearing our own ring shows that the connection carries notifications."""
         self._echo.clear()
         await self._send()
         async with asyncio.timeout(PING_SECONDS):
