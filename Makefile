@@ -25,7 +25,7 @@ bench: ## The benchmarks
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 chaos: ## Clients against servers and a database that keep failing
-	@scripts/setup bench
+	@scripts/setup chaos
 	$(BIN)/python tests/chaos/run.py $(ARGS)
 
 schema: ## Export schema.graphql

@@ -1,12 +1,14 @@
 """Who is acting, and so which rows they may see and write."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from .values import Key, Name, Text
+
+_Roles = Annotated[Sequence[Key], AfterValidator(tuple)]
 
 
 class Caller(BaseModel):
@@ -16,15 +18,15 @@ class Caller(BaseModel):
 
     id: Name | None = None
     email: Text | None = None
-    roles: tuple[Key, ...] = ()
-    watch: tuple[Key, ...] = ()
+    roles: _Roles = ()
+    watch: _Roles = ()
     admin: bool = False
     namespace: Key = "default"
 
     @cached_property
     def sees(self) -> frozenset[str] | None:
         """The roles whose rows are visible; None for all rows."""
-        return None if self.admin else frozenset(self.roles + self.watch)
+        return None if self.admin else frozenset([*self.roles, *self.watch])
 
     @cached_property
     def rights(self) -> dict[str, Any]:
