@@ -192,7 +192,13 @@ async def test_every_kind_of_field_gives_its_exact_value(board, create, engine):
     }
     definitions = {
         "Site": {"type": "object", "properties": {"city": {"type": "string"}}},
-        "Other": {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
+        "Other": {
+            "properties": {
+                "codes": {"type": "array", "items": {"enum": [1]}},
+                "next": {"$ref": "#/$defs/Other"},
+            },
+            "required": ["codes"],
+        },
     }
     await engine.save_form("bin", {"properties": properties, "$defs": definitions})
     row = await create()

@@ -6,7 +6,9 @@ ORDER = {"slot": "test", "product": "bench", "priority": 1, "description": "Buil
 async def test_workflows_show_their_waits_and_errors(board, engine, start_server):
     server = start_server("--workflows", "waitrow.gql.demo")
     page = await board("/workflows", on=server)
+    await page.reload()
     await expect(page.get_by_text("No workflows match")).to_be_visible()
+    await expect(page.get_by_role("status")).to_have_text("Live")
 
     await engine.start_workflow("assemble_order", ORDER, id="orders/1 ?")
     await expect(page.locator("td.waits")).to_have_text("Build a bench")

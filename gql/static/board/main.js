@@ -4,7 +4,7 @@ import { forget, load, sweep } from "./lib/data.js";
 import { h, keepDrawing, patch } from "./lib/dom.js";
 import { route } from "./lib/route.js";
 import { signOut, token } from "./lib/session.js";
-import { connection } from "./lib/socket.js";
+import { connection, stayConnected } from "./lib/socket.js";
 import { feedback } from "./parts/feedback.js";
 import { button, empty, trouble } from "./parts/widgets.js";
 import { overview } from "./views/overview.js";
@@ -48,13 +48,23 @@ function page() {
   // An expired token closes the socket, so each drop is a reason to ask again who we are.
   const source = load(ME, {}, connection.drops);
   if (source.error?.code === "UNAUTHENTICATED") return signInPage(brand, source.error.message);
+  stayConnected();
 
   const me = source.data && rights(source.data.me);
   const offline = connection.state === "offline" || (!me && source.error?.code === "OFFLINE");
   return [
     topBar(me, offline ? "offline" : connection.state),
-    offline && h("p.offline-banner", { role: "alert" }, "Disconnected. What you see may be out of date. Reconnecting…"),
-    h("main", { key: path, tabindex: -1, class: offline && "faded" }, me ? visit.draw({ params, me }) : trouble(source)),
+    offline &&
+      h(
+        "p.offline-banner",
+        { role: "alert" },
+        "Disconnected. What you see may be out of date. Reconnecting…",
+      ),
+    h(
+      "main",
+      { key: path, tabindex: -1, class: offline && "faded" },
+      me ? visit.draw({ params, me }) : trouble(source),
+    ),
     feedback(),
   ];
 }
@@ -67,10 +77,20 @@ const rights = (me) => ({
 
 function topBar(me, state) {
   const sections = SECTIONS.filter(({ name }) => !(me?.readOnly && name === "workflows"));
-  return h("header.top", { class: me?.readOnly && "wall" },
+  return h(
+    "header.top",
+    { class: me?.readOnly && "wall" },
     brand,
-    h("nav", { "aria-label": "Sections" },
-      sections.map((section) => h("a", { href: `#/${section.name}`, "aria-current": section === visit.section && "page" }, section.label)),
+    h(
+      "nav",
+      { "aria-label": "Sections" },
+      sections.map((section) =>
+        h(
+          "a",
+          { href: `#/${section.name}`, "aria-current": section === visit.section && "page" },
+          section.label,
+        ),
+      ),
       !me?.readOnly && h("a", { href: "graphql" }, "GraphiQL"),
     ),
     h("span.connection", { role: "status", class: state }, STATES[state]),

@@ -5,6 +5,11 @@ import { keepStreaming } from "./stream.js";
 
 const { GraphiQL, React, ReactDOM, graphqlWs } = window;
 const ENDPOINT = location.origin + location.pathname;
+const NOT_SIGNED_IN = `# You are not signed in. Open the link that "waitrow demo"
+# prints, or put a token from "waitrow token" under Headers:
+# {"Authorization": "Bearer <token>"}
+
+`;
 const signedInWith = token();
 addEventListener("hashchange", () => token() !== signedInWith && location.reload());
 
@@ -24,15 +29,23 @@ function fetcher(operation, { headers: typed, documentAST } = {}) {
     return keepStreaming(client, operation);
   }
   headers.set("Content-Type", "application/json");
-  return fetch(ENDPOINT, { method: "POST", headers, body: JSON.stringify(operation) }).then((answer) => answer.json());
+  return fetch(ENDPOINT, { method: "POST", headers, body: JSON.stringify(operation) }).then((answer) =>
+    answer.json(),
+  );
 }
 
 async function start() {
   const tour = await (await fetch(new URL("tour.graphql", import.meta.url))).text();
-  const hint = signedInWith ? "" : `# You are not signed in. Open the link that \`waitrow demo\` prints, or add\n# {"Authorization": "Bearer <token>"} under Headers. \`waitrow token\` makes one.\n\n`;
-  const defaultTabs = tour.split("\n# ---\n").map((query, index) => ({ query: index ? query : hint + query }));
+  const hint = signedInWith ? "" : NOT_SIGNED_IN;
+  const defaultTabs = tour
+    .split("\n# ---\n")
+    .map((query, index) => ({ query: index ? query : hint + query }));
   localStorage["graphiql:editorFlex"] ??= "1.5"; // room for the tour's comments
-  const logo = React.createElement(GraphiQL.Logo, null, React.createElement("a", { href: "./", className: "board-link" }, "Board"));
+  const logo = React.createElement(
+    GraphiQL.Logo,
+    null,
+    React.createElement("a", { href: "./", className: "board-link" }, "Board"),
+  );
   ReactDOM.createRoot(document.getElementById("graphiql")).render(
     React.createElement(GraphiQL, { fetcher, defaultTabs, defaultEditorToolsVisibility: false }, logo),
   );

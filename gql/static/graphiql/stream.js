@@ -19,12 +19,16 @@ export function keepStreaming(client, operation) {
     if (!current) return;
     pane.hidden = false;
     patch(pane, [
-      h("header",
+      h(
+        "header",
         h("strong", operation.operationName ?? "Subscription"),
         h("span.state", { role: "status", class: state }, state),
         h("button", { onclick: stop }, "Close"),
       ),
-      h("ol", lines.map(({ key, at, text }) => h("li", { key }, h("time", at), h("code", text)))),
+      h(
+        "ol",
+        lines.map(({ key, at, text }) => h("li", { key }, h("time", at), h("code", text))),
+      ),
       !lines.length && h("p", "Nothing yet. Run a mutation in another tab, and its events appear here."),
     ]);
     pane.querySelector("li:last-child")?.scrollIntoView({ block: "nearest" });

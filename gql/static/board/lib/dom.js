@@ -71,7 +71,8 @@ export function keepDrawing(drawPage) {
     scheduled = false;
     drawPage();
     // An element loses its focus when a list reorders around it.
-    if (document.activeElement === document.body && focused?.isConnected) focused.focus({ preventScroll: true });
+    if (document.activeElement === document.body && focused?.isConnected)
+      focused.focus({ preventScroll: true });
   };
   for (const type of ["click", "input", "change", "submit", "focusin"]) addEventListener(type, redraw);
   addEventListener("hashchange", draw);

@@ -29,6 +29,7 @@ export async function request(query, variables) {
   } catch {
     throw new ApiError({ message: "The server did not answer.", extensions: { code: "OFFLINE" } });
   }
-  if (!result.data || result.errors) throw new ApiError(result.errors?.[0] ?? { message: "The request failed." });
+  if (!result.data || result.errors)
+    throw new ApiError(result.errors?.[0] ?? { message: "The request failed." });
   return result.data;
 }

@@ -20,7 +20,6 @@ let failures = 0;
 export function subscribe(query, variables, deliver) {
   const stream = { payload: { query, variables }, deliver };
   start(stream);
-  if (!socket) connect();
   return () => {
     clearTimeout(stream.retry);
     if (streams.delete(stream.id)) send({ type: "complete", id: stream.id });
@@ -37,7 +36,9 @@ function send(message) {
   if (connection.state === "live") socket.send(JSON.stringify(message));
 }
 
-function connect() {
+/** Opens the socket, unless it is open or waiting to retry. The page calls this for as long as it is signed in. */
+export function stayConnected() {
+  if (socket) return;
   socket = new WebSocket(ENDPOINT.href.replace(/^http/, "ws"), "graphql-transport-ws");
   // A network that vanishes closes nothing, so two unanswered pings count as a close.
   let silences = 0;
@@ -50,7 +51,11 @@ function connect() {
     connection.state = "offline";
     connection.drops++;
     redraw();
-    setTimeout(connect, Math.min(250 * 2 ** failures++, RETRY_MS) * (1 + Math.random()));
+    const pause = Math.min(250 * 2 ** failures++, RETRY_MS) * (1 + Math.random());
+    setTimeout(() => {
+      socket = null;
+      redraw();
+    }, pause);
   }
 
   socket.onclose = drop;

@@ -1,6 +1,11 @@
 // Deadlines are the server's, so countdowns follow its clock when this device's is wrong.
 
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 let skew = 0;
 
 export function setClock(httpDate) {

@@ -7,7 +7,11 @@ import { number, segments, trouble } from "./widgets.js";
 const ACTIVITY = `subscription Activity($window: Duration!, $bucket: Duration!) {
   activity(window: $window, bucket: $bucket) { at created added removed resolved expired cancelled }
 }`;
-const BUCKETS = new Map([["5m", "5s"], ["1h", "1m"], ["24h", "30m"]]);
+const BUCKETS = new Map([
+  ["5m", "5s"],
+  ["1h", "1m"],
+  ["24h", "30m"],
+]);
 const SERIES = ["created", "added", "removed", "resolved", "expired", "cancelled"];
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -15,10 +19,18 @@ const sum = (values) => values.reduce((a, b) => a + b, 0);
 export function chart(chosen) {
   const window = BUCKETS.has(chosen) ? chosen : "5m";
   const source = live(ACTIVITY, { window, bucket: BUCKETS.get(window) });
-  return h("section.card", { "aria-label": "Activity" },
-    h("header",
+  return h(
+    "section.card",
+    { "aria-label": "Activity" },
+    h(
+      "header",
       h("h2", "Activity"),
-      segments("Window", "window", [...BUCKETS.keys()].map((name) => [name, name]), window),
+      segments(
+        "Window",
+        "window",
+        [...BUCKETS.keys()].map((name) => [name, name]),
+        window,
+      ),
     ),
     trouble(source),
     source.data && plot(source.data.activity, window),
@@ -28,16 +40,34 @@ export function chart(chosen) {
 function plot(buckets, window) {
   const top = ceiling(Math.max(...buckets.map((bucket) => sum(SERIES.map((name) => bucket[name])))));
   const column = (bucket) =>
-    h("div.column", { key: bucket.at, title: describe(bucket) },
+    h(
+      "div.column",
+      { key: bucket.at, title: describe(bucket) },
       SERIES.map((name) => h("i", { class: name, style: { height: `${(100 * bucket[name]) / top}%` } })),
     );
-  return h("div.chart",
-    h("div.scale", { "aria-hidden": "true" }, [top, top / 2, 0].map((mark) => h("span", number(mark)))),
+  return h(
+    "div.chart",
+    h(
+      "div.scale",
+      { "aria-hidden": "true" },
+      [top, top / 2, 0].map((mark) => h("span", number(mark))),
+    ),
     h("div.plot", { role: "img", "aria-label": `Events in the last ${window}` }, buckets.map(column)),
-    h("div.axis", h("span", `${window} ago`), h("span", `events per ${BUCKETS.get(window)}`), h("span", "now")),
-    h("ul.legend",
+    h(
+      "div.axis",
+      h("span", `${window} ago`),
+      h("span", `events per ${BUCKETS.get(window)}`),
+      h("span", "now"),
+    ),
+    h(
+      "ul.legend",
       SERIES.map((name) =>
-        h("li", h("i", { class: name }), h("b", number(sum(buckets.map((bucket) => bucket[name])))), ` ${name}`),
+        h(
+          "li",
+          h("i", { class: name }),
+          h("b", number(sum(buckets.map((bucket) => bucket[name])))),
+          ` ${name}`,
+        ),
       ),
     ),
   );

@@ -41,7 +41,9 @@ export function checklist(id) {
       }
       return result;
     };
-    return forms.get(itemKey).draw({ schema: row.form?.schema, context, label: "Submit", send, extra: closeButton });
+    return forms
+      .get(itemKey)
+      .draw({ schema: row.form?.schema, context, label: "Submit", send, extra: closeButton });
   }
 
   function flagForm(itemKey) {
@@ -49,8 +51,14 @@ export function checklist(id) {
       const result = await act(FLAG, { id, itemKey, label: label.value }, `Flagged ${itemKey}.`);
       if (result.ok && editing?.itemKey === itemKey) close();
     });
-    return h("form.form", { onsubmit },
-      h("label.field", "What is wrong?", h("input", { name: "label", required: true, autofocus: true, placeholder: "Missing" })),
+    return h(
+      "form.form",
+      { onsubmit },
+      h(
+        "label.field",
+        "What is wrong?",
+        h("input", { name: "label", required: true, autofocus: true, placeholder: "Missing" }),
+      ),
       h("div.actions", h("button.solid", "Raise flag"), closeButton),
     );
   }
@@ -60,7 +68,9 @@ export function checklist(id) {
     const flags = new Map(row.flags.map((flag) => [flag.itemKey, flag]));
     const open = row.pendingKeys.filter((key) => key.toLowerCase().includes(search.trim().toLowerCase()));
     const long = row.count + row.pendingKeys.length > PAGE;
-    const keys = [...new Set([...open.slice(0, PAGE), ...filled.keys(), ...(editing ? [editing.itemKey] : [])])];
+    const keys = [
+      ...new Set([...open.slice(0, PAGE), ...filled.keys(), ...(editing ? [editing.itemKey] : [])]),
+    ];
     if (!long && declared) keys.sort((a, b) => declared.indexOf(a) - declared.indexOf(b));
 
     const line = (itemKey) => {
@@ -68,9 +78,12 @@ export function checklist(id) {
       const verb = editing?.itemKey === itemKey && editing.verb;
       const state = item ? "filled" : flag ? "flagged" : "open";
       const offer = (verb) => button(verb, () => edit(itemKey, verb), { "aria-label": `${verb} ${itemKey}` });
-      return h("li", { key: itemKey, class: state },
+      return h(
+        "li",
+        { key: itemKey, class: state },
         h("span.mark", { role: "img", "aria-label": state }),
-        h("div.what",
+        h(
+          "div.what",
           h("code", itemKey),
           flag && h("span.badge.flagged", { title: flag.actor }, flag.label),
           h("small", summary((item ?? flag)?.payload)),
@@ -84,8 +97,14 @@ export function checklist(id) {
     const oninput = (event) => (search = event.target.value);
     return [
       long &&
-        h("div.find",
-          h("input", { type: "search", "aria-label": "Find an open key", placeholder: "Find an open key", oninput }),
+        h(
+          "div.find",
+          h("input", {
+            type: "search",
+            "aria-label": "Find an open key",
+            placeholder: "Find an open key",
+            oninput,
+          }),
           open.length > PAGE && h("small", `Showing ${PAGE} of ${number(open.length)} open keys`),
         ),
       h("ul.items.checklist", keys.map(line)),

@@ -44,17 +44,38 @@ export function facetFilter() {
     const keys = load(KEYS, { filter }).data?.facetKeys ?? [];
     const values = keys.includes(key) ? load(VALUES, { key, filter }) : {};
     const onsubmit = submitted(({ text: { value } }) =>
-      add([value, value.trim(), tryParse(value)].filter((reading) => reading !== undefined), filter),
+      add(
+        [value, value.trim(), tryParse(value)].filter((reading) => reading !== undefined),
+        filter,
+      ),
     );
     const oninput = (event) => (key = event.target.value);
-    return h("form.picker", { onsubmit, "aria-label": "Add a facet filter" },
-      h("input", { "aria-label": "Facet", placeholder: "Facet", required: true, autofocus: true, value: key, oninput }),
-      h("input", { "aria-label": "Value", placeholder: "Value", required: true, name: "text", autocomplete: "off" }),
+    return h(
+      "form.picker",
+      { onsubmit, "aria-label": "Add a facet filter" },
+      h("input", {
+        "aria-label": "Facet",
+        placeholder: "Facet",
+        required: true,
+        autofocus: true,
+        value: key,
+        oninput,
+      }),
+      h("input", {
+        "aria-label": "Value",
+        placeholder: "Value",
+        required: true,
+        name: "text",
+        autocomplete: "off",
+      }),
       h("button", "Apply"),
-      h("div.chips",
+      h(
+        "div.chips",
         keys.includes(key)
           ? (values.stale ? [] : (values.data?.facetCounts ?? [])).map(({ value, count }) =>
-              button([clip(show(value), 40), h("small", number(count))], () => add([value], filter), { class: "chip" }),
+              button([clip(show(value), 40), h("small", number(count))], () => add([value], filter), {
+                class: "chip",
+              }),
             )
           : keys
               .filter((name) => name.toLowerCase().includes(key.toLowerCase()))
@@ -69,7 +90,10 @@ export function facetFilter() {
     Object.entries(filter.facets ?? {}).map(([name, value]) => {
       const { [name]: _, ...rest } = filter.facets;
       const text = `${name}: ${clip(show(value), 40)}`;
-      return button([text, h("small", "×")], () => apply(rest), { class: "chip on", "aria-label": `Remove ${text}` });
+      return button([text, h("small", "×")], () => apply(rest), {
+        class: "chip on",
+        "aria-label": `Remove ${text}`,
+      });
     }),
     button("Filter by facet", () => (open = !open), { "aria-expanded": String(open) }),
     open && picker(filter),

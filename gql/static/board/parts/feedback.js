@@ -53,7 +53,9 @@ function dialog({ title, detail, action, answer }) {
     event.target.closest("dialog").close();
     question = null;
   };
-  return h("dialog", { "aria-label": title, oncancel: close(false) },
+  return h(
+    "dialog",
+    { "aria-label": title, oncancel: close(false) },
     h("h2", title),
     h("p", detail),
     h("div.actions", button("Keep", close(false)), button(action, close(true), { class: "danger solid" })),
@@ -62,9 +64,13 @@ function dialog({ title, detail, action, answer }) {
 
 export const feedback = () => [
   question && dialog(question),
-  h("div.toasts", { "aria-live": "polite" },
+  h(
+    "div.toasts",
+    { "aria-live": "polite" },
     toasts.map((entry) =>
-      h("div.toast", { key: entry.key, class: !entry.ok && "refused" },
+      h(
+        "div.toast",
+        { key: entry.key, class: !entry.ok && "refused" },
         h("span", entry.text),
         button("×", () => dismiss(entry), { class: "quiet", "aria-label": "Dismiss" }),
       ),

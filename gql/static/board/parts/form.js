@@ -38,9 +38,12 @@ export class Form {
       }
       this.focus({ faulty: true });
     });
-    return h("form.form", { id: this.#name, onsubmit, novalidate: true },
+    return h(
+      "form.form",
+      { id: this.#name, onsubmit, novalidate: true },
       fields,
-      h("div.actions",
+      h(
+        "div.actions",
         h("button.solid", { disabled }, label),
         extra,
         this.#root.kind === "group" && button("Edit as JSON", () => this.#showJson(), { class: "quiet" }),
@@ -62,13 +65,16 @@ export class Form {
     this.#violations = [];
     const value = read(this.#root, (field) => this.#text(field), this.#violations);
     const payload = value === undefined ? {} : value;
-    if (!isObject(payload)) this.#violations.push({ path: [], message: "A payload is a JSON object, in braces." });
+    if (!isObject(payload))
+      this.#violations.push({ path: [], message: "A payload is a JSON object, in braces." });
     return this.#violations.length ? null : payload;
   }
 
   /** Shows a refusal beside its fields, or clears the form after a success. */
   answer(result) {
-    this.complain(result.ok || result.violations.length ? result.violations : [{ path: [], message: result.message }]);
+    this.complain(
+      result.ok || result.violations.length ? result.violations : [{ path: [], message: result.message }],
+    );
     if (result.ok) this.#typed.clear();
   }
 
@@ -95,7 +101,9 @@ export class Form {
   /** The violations for which this is the innermost field. */
   #own(field) {
     const within = ({ path }, violation) => path.every((step, index) => step === violation.path[index]);
-    return this.#violations.filter((v) => within(field, v) && !field.fields?.some((child) => within(child, v)));
+    return this.#violations.filter(
+      (v) => within(field, v) && !field.fields?.some((child) => within(child, v)),
+    );
   }
 
   #errors(field, id) {
@@ -111,7 +119,10 @@ export class Form {
   #field(field) {
     const id = `${this.#name}-${encodeURIComponent(field.id)}`;
     const caption = [field.label, field.required && h("span.required", { "aria-hidden": "true" }, " *")];
-    const notes = [field.hint && h("small", { id: `${id}-hint` }, field.hint), this.#errors(field, `${id}-error`)];
+    const notes = [
+      field.hint && h("small", { id: `${id}-hint` }, field.hint),
+      this.#errors(field, `${id}-error`),
+    ];
     const aria = {
       "aria-invalid": this.#own(field).length > 0 && "true",
       "aria-describedby": `${id}-hint ${id}-error`,
@@ -121,13 +132,17 @@ export class Form {
       const answered = this.#own(field);
       this.#violations = this.#violations.filter((violation) => !answered.includes(violation));
     };
-    const group = (body) => h("fieldset.field", { key: field.id, class: field.kind }, h("legend", caption), body, notes);
+    const group = (body) =>
+      h("fieldset.field", { key: field.id, class: field.kind }, h("legend", caption), body, notes);
 
     if (field.kind === "group") return group(field.fields.map((child) => this.#field(child)));
     const text = this.#text(field);
-    if (field.kind === "choices" || field.schema.type === "boolean") return group(ticks(field, text, set, { name: id, ...aria }));
+    if (field.kind === "choices" || field.schema.type === "boolean")
+      return group(ticks(field, text, set, { name: id, ...aria }));
     const oninput = (event) => set(event.target.value);
-    return h("div.field", { key: field.id },
+    return h(
+      "div.field",
+      { key: field.id },
       h("label", { for: id }, caption),
       control(field, text, { id, value: text, oninput, required: field.required, ...aria }),
       notes,
@@ -139,11 +154,22 @@ function control({ kind, schema, options }, text, props) {
   if (kind === "choice") {
     const unlisted = text && !options.some((option) => option.text === text) ? [{ text, label: text }] : [];
     const all = [{ text: "", label: "Choose…" }, ...unlisted, ...options];
-    return h("select", props, all.map((option) => h("option", { value: option.text }, option.label)));
+    return h(
+      "select",
+      props,
+      all.map((option) => h("option", { value: option.text }, option.label)),
+    );
   }
-  if (kind === "json") return h("textarea.code", { ...props, rows: 3, spellcheck: "false", placeholder: schema.type === "array" ? "[]" : "{}" });
+  if (kind === "json")
+    return h("textarea.code", {
+      ...props,
+      rows: 3,
+      spellcheck: "false",
+      placeholder: schema.type === "array" ? "[]" : "{}",
+    });
   if (kind === "moment") return h("input", { ...props, type: "datetime-local", step: 1 });
-  if (kind === "number") return h("input", { ...props, inputmode: schema.minimum >= 0 && "decimal", autocomplete: "off" });
+  if (kind === "number")
+    return h("input", { ...props, inputmode: schema.minimum >= 0 && "decimal", autocomplete: "off" });
   if (schema.maxLength > 200) return h("textarea", { ...props, rows: 2 });
   return h("input", { type: INPUT_TYPES[schema.format] ?? "text", ...props, autocomplete: "off" });
 }
@@ -156,9 +182,11 @@ function ticks({ kind, options }, text, set, props) {
     const others = chosen.filter((other) => other !== option.text);
     set(many ? `[${on ? [...others, option.text] : others}]` : option.text);
   };
-  return h("div.ticks",
+  return h(
+    "div.ticks",
     options.map((option) =>
-      h("label",
+      h(
+        "label",
         h("input", {
           type: many ? "checkbox" : "radio",
           ...props,

@@ -19,17 +19,27 @@ export function history(id) {
     const source = load(EVENTS, { id, after: cursors.at(-1) }, row.version);
     const { nodes, pageInfo } = source.data?.events ?? {};
     const line = (event, index) =>
-      h("li", { key: event.version, class: event.kind.toLowerCase() },
-        h("span", verb(event, nodes[index + 1], row), event.itemKey != null && [" ", h("code", event.itemKey)]),
+      h(
+        "li",
+        { key: event.version, class: event.kind.toLowerCase() },
+        h(
+          "span",
+          verb(event, nodes[index + 1], row),
+          event.itemKey != null && [" ", h("code", event.itemKey)],
+        ),
         byline(event),
       );
-    return card("History",
+    return card(
+      "History",
       trouble(source),
       nodes && (nodes.length ? h("ol.history", nodes.map(line)) : empty("No recent events")),
       (pageInfo?.hasNextPage || cursors.length > 0) &&
-        h("footer",
+        h(
+          "footer",
           button("Newer", () => cursors.pop(), { disabled: !cursors.length }),
-          button("Older", () => cursors.push(pageInfo.endCursor), { disabled: source.stale || !pageInfo?.hasNextPage }),
+          button("Older", () => cursors.push(pageInfo.endCursor), {
+            disabled: source.stale || !pageInfo?.hasNextPage,
+          }),
         ),
     );
   };

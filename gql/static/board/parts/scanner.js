@@ -42,13 +42,14 @@ export function scanner(id) {
     field.focus();
     if (!itemKey) return;
     const payload = hasDetails && !removing ? details.payload() : undefined;
-    if (payload === null) return report(itemKey, { outcome: "INVALID", message: "Correct the marked field, then scan again." });
+    if (payload === null)
+      return report(itemKey, { outcome: "INVALID", message: "Correct the marked field, then scan again." });
     const [mutation, extra] = removing ? [REMOVE, {}] : [ADD, { payload }];
     const once = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    waiting++, unsent++;
+    (waiting++, unsent++);
     queue = queue.then(async () => {
       const result = await deliver(mutation, { id, itemKey, once, ...extra });
-      waiting--, unsent--;
+      (waiting--, unsent--);
       if (payload) details.complain(result.violations);
       report(itemKey, result);
     });
@@ -72,14 +73,18 @@ export function scanner(id) {
   return (row) => {
     const schema = row.form?.itemSchema;
     const full = row.max != null && row.count >= row.max;
-    const verdict = ({ outcome }) => (full && outcome === "ALREADY_RESOLVED" ? "Full" : (VERDICTS[outcome] ?? words(outcome)));
+    const verdict = ({ outcome }) =>
+      full && outcome === "ALREADY_RESOLVED" ? "Full" : (VERDICTS[outcome] ?? words(outcome));
     const earlier = refusals.filter((refusal) => refusal !== latest);
     const toggle = (event) => {
       removing = event.target.checked;
       document.getElementById(input).focus();
     };
-    return h("form.scanner", { onsubmit: submitted(({ itemKey }) => scan(itemKey, schema != null)), novalidate: true },
-      h("div.scan",
+    return h(
+      "form.scanner",
+      { onsubmit: submitted(({ itemKey }) => scan(itemKey, schema != null)), novalidate: true },
+      h(
+        "div.scan",
         h("input", {
           id: input,
           name: "itemKey",
@@ -92,24 +97,39 @@ export function scanner(id) {
         }),
         h("button.solid", { class: removing && "danger" }, removing ? "Take out" : "Add"),
       ),
-      h("div.options",
+      h(
+        "div.options",
         h("label", h("input", { type: "checkbox", checked: removing, onclick: toggle }), "Scan to remove"),
         waiting > 0 && h("span.unsent", `${plural(waiting, "scan")} to send`),
       ),
-      h("div", { "aria-live": "assertive" },
+      h(
+        "div",
+        { "aria-live": "assertive" },
         latest &&
-          h("div.verdict", { key: latest.key, class: latest.ok ? "ok" : "refused" },
+          h(
+            "div.verdict",
+            { key: latest.key, class: latest.ok ? "ok" : "refused" },
             h("strong", verdict(latest)),
             h("code", latest.itemKey),
             !latest.ok && h("p", latest.message),
           ),
       ),
       earlier.length > 0 &&
-        h("div.refusals",
+        h(
+          "div.refusals",
           h("header", h("strong", `${number(earlier.length)} refused earlier`), button("Dismiss", dismiss)),
-          h("ul", earlier.toReversed().map((refusal) => h("li", h("code", refusal.itemKey), verdict(refusal)))),
+          h(
+            "ul",
+            earlier.toReversed().map((refusal) => h("li", h("code", refusal.itemKey), verdict(refusal))),
+          ),
         ),
-      schema != null && h("fieldset.details", { hidden: removing }, h("legend", "Sent with each scan"), details.fields(schema, { lookup: row.lookup })),
+      schema != null &&
+        h(
+          "fieldset.details",
+          { hidden: removing },
+          h("legend", "Sent with each scan"),
+          details.fields(schema, { lookup: row.lookup }),
+        ),
     );
   };
 }

@@ -2,7 +2,7 @@
 
 import { isObject, parse, show, tryParse } from "../lib/json.js";
 
-const DEEPEST = 6;
+const MOST_REFERENCES = 10;
 
 // How each kind of field spells a value, and reads it back. `read` throws what to tell the user.
 const KINDS = {
@@ -16,15 +16,24 @@ const KINDS = {
 
 /** The tree of fields for `root`. `defaults` outrank the schema's own. */
 export function describe(root, { defaults, lookup } = {}) {
-  function field(node, path, preset, required) {
+  function field(node, path, preset, required, outer = []) {
     const schema = plain(node, root);
     const value = preset === undefined ? (schema.default ?? schema.const) : preset;
-    const label = schema.title ?? path.at(-1);
-    const common = { path, id: JSON.stringify(path), label, hint: schema.description, required, schema };
-    if (Object.keys(schema.properties ?? {}).length && path.length < DEEPEST) {
+    const label = show(schema.title ?? path.at(-1));
+    const common = {
+      path,
+      id: JSON.stringify(path),
+      label,
+      hint: show(schema.description),
+      required,
+      schema,
+    };
+    // A schema that contains itself ends in a JSON field.
+    if (Object.keys(schema.properties ?? {}).length && !outer.includes(schema.properties)) {
       const fields = Object.entries(schema.properties).map(([name, child]) => {
         const given = isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
-        return field(child, [...path, name], given, [schema.required].flat().includes(name));
+        const needed = [schema.required].flat().includes(name);
+        return field(child, [...path, name], given, needed, [...outer, schema.properties]);
       });
       return { ...common, kind: "group", fields };
     }
@@ -38,26 +47,29 @@ export function describe(root, { defaults, lookup } = {}) {
 
 /** The value of a field, or undefined when it is blank. Unreadable text goes to `violations`. */
 export function read(field, textOf, violations) {
+  const blank = isBlank(field, textOf);
+  if (blank && !field.required) return undefined;
   if (field.kind === "group") {
     const entries = field.fields.map((child) => [child.path.at(-1), read(child, textOf, violations)]);
-    const given = entries.filter(([, value]) => value !== undefined);
-    return given.length || field.required ? Object.fromEntries(given) : undefined;
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
-  const text = textOf(field);
-  if ((field.kind === "text" ? text : text.trim()) === "") {
-    return field.kind === "choices" && field.required ? [] : undefined;
-  }
+  if (blank) return field.kind === "choices" ? [] : undefined;
   try {
-    return KINDS[field.kind].read(text);
+    return KINDS[field.kind].read(textOf(field));
   } catch ({ message }) {
     violations.push({ path: field.path, message });
     return undefined;
   }
 }
 
+function isBlank(field, textOf) {
+  if (field.kind === "group") return field.fields.every((child) => isBlank(child, textOf));
+  return (field.kind === "text" ? textOf(field) : textOf(field).trim()) === "";
+}
+
 /** A schema with its local `$ref` followed and "or null" dropped, as model libraries write them. */
 function plain(node, root, depth = 0) {
-  if (!isObject(node) || depth > DEEPEST) return {};
+  if (!isObject(node) || depth > MOST_REFERENCES) return {};
   const { $ref, ...own } = node;
   const branches = (node.anyOf ?? node.allOf ?? []).filter((branch) => branch.type !== "null");
   const target = $ref?.startsWith?.("#") ? follow(root, $ref.split("/").slice(1)) : null;
@@ -74,7 +86,9 @@ function optionsOf(schema, lookup) {
   const source = schema["x-options"];
   const found = typeof source === "string" && follow({ lookup }, source.split("."));
   if (Array.isArray(found)) {
-    return found.map((entry) => (entry?.value === undefined ? option(entry) : option(entry.value, entry.label)));
+    return found.map((entry) =>
+      entry?.value === undefined ? option(entry) : option(entry.value, entry.label),
+    );
   }
   if (schema.enum) return schema.enum.map((value) => option(value));
   if (schema.oneOf?.every((branch) => branch.const !== undefined)) {
@@ -89,7 +103,10 @@ function kindOf({ type, format }) {
 }
 
 function readNumber(text) {
-  const digits = text.trim().replace(/^\+/, "").replace(/^(-?)0+(?=\d)/, "$1");
+  const digits = text
+    .trim()
+    .replace(/^\+/, "")
+    .replace(/^(-?)0+(?=\d)/, "$1");
   if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(digits) || !Number.isFinite(Number(digits))) {
     throw new Error("Enter a number such as 1200 or 2.5, with no commas.");
   }

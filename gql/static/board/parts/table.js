@@ -27,14 +27,21 @@ export function table(rows, selection) {
       indeterminate: some.some(selection.has) && !some.every(selection.has),
       onclick: (event) => selection.set(some, event.target.checked),
     });
-  const headings = ["Row", "Role", "Progress", "Status", "Time"].map((name) => h("th", { class: name.toLowerCase() }, name));
-  return h("table.rows",
+  const headings = ["Row", "Role", "Progress", "Status", "Time"].map((name) =>
+    h("th", { class: name.toLowerCase() }, name),
+  );
+  return h(
+    "table.rows",
     h("thead", h("tr", selection && h("th.tick", tick("Select all", choices)), headings)),
-    h("tbody",
+    h(
+      "tbody",
       rows.map((row) =>
-        h("tr", { key: row.id, class: selection?.has(row) && "selected" },
+        h(
+          "tr",
+          { key: row.id, class: selection?.has(row) && "selected" },
           selection && h("td.tick", tick(`Select ${title(row)}`, [row].filter(selection.allows))),
-          h("td.row",
+          h(
+            "td.row",
             h("a", { href: rowHref(row.id) }, title(row)),
             h("small", [kind(row), row.type, `priority ${row.priority}`].filter(Boolean).join(" · ")),
           ),

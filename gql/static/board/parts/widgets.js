@@ -18,7 +18,8 @@ export const words = (name) => name[0] + name.slice(1).toLowerCase().replaceAll(
 
 export const badge = (status) => h("span.badge", { class: status.toLowerCase() }, words(status));
 
-export const button = (label, onclick, props = {}) => h("button", { type: "button", onclick, ...props }, label);
+export const button = (label, onclick, props = {}) =>
+  h("button", { type: "button", onclick, ...props }, label);
 
 export const card = (title, ...body) =>
   h("section.card", { "aria-label": title }, h("header", h("h2", title)), body);
@@ -50,20 +51,35 @@ export function bar(value, max) {
 
 /** Links that set one filter, of which `current` is marked. */
 export const segments = (label, param, options, current) =>
-  h("nav.segments", { "aria-label": label },
+  h(
+    "nav.segments",
+    { "aria-label": label },
     options.map(([value, text]) =>
-      h("a", { href: refined({ [param]: value, after: "" }), "aria-current": value === current && "true" }, text),
+      h(
+        "a",
+        { href: refined({ [param]: value, after: "" }), "aria-current": value === current && "true" },
+        text,
+      ),
     ),
   );
 
 /** Terms and their values, less those that have none. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([term, value]) => value != null && value !== false && [h("dt", term), h("dd", value)]));
+  h(
+    "dl.facts",
+    pairs.map(([term, value]) => value != null && value !== false && [h("dt", term), h("dd", value)]),
+  );
 
-export const json = (value) => h("pre.json", { tabindex: 0 }, clip(JSON.stringify(value, null, 2), LONGEST_TEXT));
+export const json = (value) =>
+  h("pre.json", { tabindex: 0 }, clip(JSON.stringify(value, null, 2), LONGEST_TEXT));
 
 /** A payload in brief, as "kg: 2 · notes: torn". */
 export function summary(payload) {
   if (!isObject(payload)) return null;
-  return clip(Object.entries(payload).map(([key, value]) => `${key}: ${show(value)}`).join(" · "), 200);
+  return clip(
+    Object.entries(payload)
+      .map(([key, value]) => `${key}: ${show(value)}`)
+      .join(" · "),
+    200,
+  );
 }

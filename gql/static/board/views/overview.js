@@ -11,25 +11,41 @@ import { empty, number, trouble } from "../parts/widgets.js";
 export const QUEUES = `subscription Queues { queues { role pending available oldestAt } }`;
 const NEXT = `subscription Next { escalations(filter: { statuses: [PENDING] }, first: 10) { nodes { ${ROW} } } }`;
 
-export const overview = () => ({ params }) => {
-  const [queues, next] = [live(QUEUES), live(NEXT)];
-  const rows = next.data?.escalations.nodes;
-  return [
-    h("h1", "Queues"),
-    trouble(queues),
-    h("div.queues", queues.data?.queues.map(queue)),
-    chart(params.window),
-    h("section.card", { "aria-label": "Next up" },
-      h("header", h("h2", "Next up"), h("a", { href: href("/rows") }, "All rows")),
-      trouble(next),
-      rows && (rows.length ? table(rows) : empty("Nothing is waiting", "Rows appear here as soon as a workflow parks or a client creates one.")),
-    ),
-  ];
-};
+export const overview =
+  () =>
+  ({ params }) => {
+    const [queues, next] = [live(QUEUES), live(NEXT)];
+    const rows = next.data?.escalations.nodes;
+    return [
+      h("h1", "Queues"),
+      trouble(queues),
+      h("div.queues", queues.data?.queues.map(queue)),
+      chart(params.window),
+      h(
+        "section.card",
+        { "aria-label": "Next up" },
+        h("header", h("h2", "Next up"), h("a", { href: href("/rows") }, "All rows")),
+        trouble(next),
+        rows &&
+          (rows.length
+            ? table(rows)
+            : empty(
+                "Nothing is waiting",
+                "Rows appear here as soon as a workflow parks or a client creates one.",
+              )),
+      ),
+    ];
+  };
 
 const queue = ({ role, pending, available, oldestAt }) =>
-  h("a.card.queue", { key: role, href: href("/rows", { role }) },
+  h(
+    "a.card.queue",
+    { key: role, href: href("/rows", { role }) },
     h("h2", role),
     h("p", h("strong", number(pending)), " pending"),
-    h("small", h("span", `${number(available)} available`), oldestAt && h("span", `oldest ${span(-secondsUntil(oldestAt), 1)}`)),
+    h(
+      "small",
+      h("span", `${number(available)} available`),
+      oldestAt && h("span", `oldest ${span(-secondsUntil(oldestAt), 1)}`),
+    ),
   );

@@ -11,7 +11,20 @@ import { history } from "../parts/history.js";
 import { PAGE, items, pager } from "../parts/items.js";
 import { scanner } from "../parts/scanner.js";
 import { ROW, capacity, isClaimed, kind, title } from "../parts/table.js";
-import { ago, badge, bar, button, card, clip, countdown, empty, facts, json, number, trouble } from "../parts/widgets.js";
+import {
+  ago,
+  badge,
+  bar,
+  button,
+  card,
+  clip,
+  countdown,
+  empty,
+  facts,
+  json,
+  number,
+  trouble,
+} from "../parts/widgets.js";
 
 const LIVE = `subscription Row($id: ID!, $after: String) {
   escalation(by: { id: $id }) {
@@ -37,7 +50,8 @@ const ENDINGS = {
   RESOLVE: "It was resolved by hand",
   FLAG: "A flag ended it",
 };
-const own = (values) => Object.entries(values ?? {}).filter(([key]) => !/^(batch_|accumulate_|formDefaults$)/.test(key));
+const own = (values) =>
+  Object.entries(values ?? {}).filter(([key]) => !/^(batch_|accumulate_|formDefaults$)/.test(key));
 
 export function row(id) {
   const [answer, scan, checks, events] = [new Form(), scanner(id), checklist(id), history(id)];
@@ -47,7 +61,8 @@ export function row(id) {
 
   async function cancel() {
     const detail = "A workflow that waits on it wakes with no answer. This cannot be undone.";
-    if (await confirmed("Cancel this row?", detail, "Cancel row")) act(mutation("cancelEscalation"), { id }, "Cancelled.");
+    if (await confirmed("Cancel this row?", detail, "Cancel row"))
+      act(mutation("cancelEscalation"), { id }, "Cancelled.");
   }
 
   async function resolve(payload) {
@@ -58,21 +73,52 @@ export function row(id) {
 
   function actions(row, me) {
     const mine = isClaimed(row) && row.assignedTo === me.id;
-    return h("div.actions",
-      (mine || !isClaimed(row)) && button(mine ? "Extend claim" : "Claim", () => act(mutation("claimEscalation"), { id }, "Claimed.")),
-      isClaimed(row) && (mine || me.admin) && button("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
+    return h(
+      "div.actions",
+      (mine || !isClaimed(row)) &&
+        button(mine ? "Extend claim" : "Claim", () => act(mutation("claimEscalation"), { id }, "Claimed.")),
+      isClaimed(row) &&
+        (mine || me.admin) &&
+        button("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
       button("Cancel", cancel, { class: "danger" }),
+    );
+  }
+
+  function collection(row, options) {
+    return h(
+      "section.card",
+      { "aria-label": "Items" },
+      gauge(row),
+      scanning && scan(row),
+      row.kind === "BATCH" ? checks(row, options) : items(row, options.writable),
+      pager(row, cursors),
     );
   }
 
   function resolution(row, writable, context) {
     const single = row.kind === "SINGLE";
-    const form = () => answer.draw({ schema: row.form?.schema, context, label: "Resolve", send: resolve, disabled: !writable });
-    const explanation = row.kind === "BATCH" ? "Ends the wait with this answer in place of the items." : "Ends the wait with the items held so far.";
-    return h("section.card", { "aria-label": "Answer" },
-      h("header",
+    const form = () =>
+      answer.draw({
+        schema: row.form?.schema,
+        context,
+        label: "Resolve",
+        send: resolve,
+        disabled: !writable,
+      });
+    const explanation =
+      row.kind === "BATCH"
+        ? "Ends the wait with this answer in place of the items."
+        : "Ends the wait with the items held so far.";
+    return h(
+      "section.card",
+      { "aria-label": "Answer" },
+      h(
+        "header",
         h("h2", single ? "Answer" : "Resolve early"),
-        !single && button(closing ? "Hide" : "Show form", () => (closing = !closing), { "aria-expanded": String(closing) }),
+        !single &&
+          button(closing ? "Hide" : "Show form", () => (closing = !closing), {
+            "aria-expanded": String(closing),
+          }),
       ),
       !writable && h("p.problem", "This row can no longer take your answer. What you typed is still here."),
       !single && h("p.note", explanation),
@@ -83,48 +129,57 @@ export function row(id) {
   return ({ me }) => {
     const source = live(LIVE, { id, after: cursors.at(-1) });
     const row = source.data?.escalation;
-    if (!row) return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
+    if (!row)
+      return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
 
     const small = row.count + row.pendingKeys.length <= PAGE;
-    const values = load(BULKY, { id }, small ? row.version : row.status).data?.escalation;
-    const context = values && { defaults: values.envelope.formDefaults, lookup: row.lookup };
+    const bulky = load(BULKY, { id }, small ? row.version : row.status);
+    const values = bulky.data?.escalation;
+    const context = !bulky.stale && { defaults: values?.envelope.formDefaults, lookup: row.lookup };
     const writable = row.status === "PENDING" && me.writes(row.role);
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
 
+    const work = [
+      row.kind !== "SINGLE" && collection(row, { writable, context, declared: values?.metadata.batch_keys }),
+      envelope(own(values?.envelope)),
+      (writable || answer.isDirty) && resolution(row, writable, context),
+      row.status !== "PENDING" ? outcome(row, values) : row.kind === "SINGLE" && !writable && watching,
+    ];
     return [
-      h("nav.crumbs", { "aria-label": "Breadcrumb" },
+      h(
+        "nav.crumbs",
+        { "aria-label": "Breadcrumb" },
         h("a", { href: href("/rows") }, "Rows"),
         row.role != null && h("a", { href: href("/rows", { role: row.role }) }, row.role),
       ),
       h("div.heading", h("h1", title(row)), badge(row.status), writable && actions(row, me)),
-      trouble(source),
-      h("div.columns",
-        h("div",
-          row.kind !== "SINGLE" &&
-            h("section.card", { "aria-label": "Items" },
-              gauge(row),
-              scanning && scan(row),
-              row.kind === "BATCH" ? checks(row, { writable, context, declared: values?.metadata.batch_keys }) : items(row, writable),
-              pager(row, cursors),
-            ),
-          own(values?.envelope).length > 0 && card("Context", facts(own(values.envelope).map(([key, value]) => [key, clip(show(value), 2000)]))),
-          (writable || answer.isDirty) && resolution(row, writable, context),
-          row.status !== "PENDING" && outcome(row, values),
-          row.kind === "SINGLE" && row.status === "PENDING" && !writable && card("Answer", empty("Waiting for an answer", "Your token can watch this row, but not change it.")),
-        ),
-        h("div", details(row, values), events(row)),
-      ),
+      trouble({ data: row, error: source.error ?? bulky.error }),
+      h("div.columns", h("div", work), h("div", details(row, values), events(row))),
     ];
   };
 }
 
+const watching = card(
+  "Answer",
+  empty("Waiting for an answer", "Your token can watch this row, but not change it."),
+);
+
+const envelope = (entries) =>
+  entries.length > 0 && card("Context", facts(entries.map(([key, value]) => [key, clip(show(value), 2000)])));
+
 function gauge(row) {
   const max = capacity(row);
   const pending = row.status === "PENDING";
-  return h("div.gauge",
-    h("p",
-      h("span", h("strong", number(row.count)), max == null ? " held" : ` of ${number(max)} ${row.kind === "BATCH" ? "filled" : "held"}`),
+  return h(
+    "div.gauge",
+    h(
+      "p",
+      h(
+        "span",
+        h("strong", number(row.count)),
+        max == null ? " held" : ` of ${number(max)} ${row.kind === "BATCH" ? "filled" : "held"}`,
+      ),
       row.count === max ? h("span.badge.resolved", row.kind === "BATCH" ? "Complete" : "Full") : null,
       pending && row.expiresAt && h("span.deadline", "closes in ", countdown(row.expiresAt)),
     ),
@@ -133,15 +188,26 @@ function gauge(row) {
 }
 
 function outcome(row, values) {
-  const ending = ENDINGS[row.trigger] ?? { RESOLVED: "It was answered", EXPIRED: ENDINGS.TIMEOUT, CANCELLED: "It was cancelled" }[row.status];
-  return card("Outcome", h("p.note", ending, " ", ago(row.settledAt), "."), values?.resolverPayload != null && json(values.resolverPayload));
+  const ending =
+    ENDINGS[row.trigger] ??
+    { RESOLVED: "It was answered", EXPIRED: ENDINGS.TIMEOUT, CANCELLED: "It was cancelled" }[row.status];
+  return card(
+    "Outcome",
+    h("p.note", ending, " ", ago(row.settledAt), "."),
+    values?.resolverPayload != null && json(values.resolverPayload),
+  );
 }
 
 function details(row, values) {
   const facet = ([key, value]) =>
-    h("a.chip", { href: href("/rows", { status: "all", facets: JSON.stringify({ [key]: value }) }) }, clip(`${key}: ${show(value)}`, 60));
+    h(
+      "a.chip",
+      { href: href("/rows", { status: "all", facets: JSON.stringify({ [key]: value }) }) },
+      clip(`${key}: ${show(value)}`, 60),
+    );
   const facets = own(values?.metadata);
-  return card("Details",
+  return card(
+    "Details",
     facts([
       ["Deadline", row.status === "PENDING" && row.expiresAt && ["in ", countdown(row.expiresAt)]],
       ["Claimed by", isClaimed(row) && [row.assignedTo, ", for ", countdown(row.claimedUntil)]],
@@ -152,7 +218,10 @@ function details(row, values) {
       ["Entity", row.entity],
       ["Priority", row.priority],
       ["Opened", ago(row.createdAt)],
-      ["Workflow", row.workflowId && h("a", { href: workflowHref(row.workflowId) }, row.workflowType ?? row.workflowId)],
+      [
+        "Workflow",
+        row.workflowId && h("a", { href: workflowHref(row.workflowId) }, row.workflowType ?? row.workflowId),
+      ],
       ["Facets", facets.length > 0 && h("div.chips", facets.map(facet))],
       ["Signal key", row.signalKey && h("code", row.signalKey)],
       ["Id", h("code", row.id)],

@@ -25,7 +25,14 @@ export function rows() {
 
   async function cancel(ids) {
     const what = plural(ids.length, "row");
-    if (!(await confirmed(`Cancel ${what}?`, "Their workflows wake with no answer. This cannot be undone.", `Cancel ${what}`))) return;
+    if (
+      !(await confirmed(
+        `Cancel ${what}?`,
+        "Their workflows wake with no answer. This cannot be undone.",
+        `Cancel ${what}`,
+      ))
+    )
+      return;
     const results = await write(CANCEL, { ids });
     if (!Array.isArray(results)) return toast(results.message, false);
     const refused = results.filter((result) => !result.ok);
@@ -45,7 +52,8 @@ export function rows() {
       statuses: status === "ALL" ? undefined : [status],
       facets: params.facets ? contained : undefined,
     };
-    if (shown !== JSON.stringify(filter)) [shown, first, selected] = [JSON.stringify(filter), FEWEST, new Set()];
+    if (shown !== JSON.stringify(filter))
+      [shown, first, selected] = [JSON.stringify(filter), FEWEST, new Set()];
 
     const newest = { field: status === "ALL" ? "CREATED_AT" : "SETTLED_AT", descending: true };
     const source = live(ROWS, { filter, first, orderBy: status === "PENDING" ? undefined : [newest] });
@@ -56,27 +64,51 @@ export function rows() {
       set: (some, on) => some.forEach((row) => (on ? selected.add(row.id) : selected.delete(row.id))),
     };
     // Only what is on screen can be cancelled.
-    const chosen = nodes.filter(selection.allows).filter(selection.has).map((row) => row.id);
+    const chosen = nodes
+      .filter(selection.allows)
+      .filter(selection.has)
+      .map((row) => row.id);
 
     return [
       h("h1", "Rows"),
-      h("div.filters",
-        segments("Status", "status", STATUSES.map((name) => [name.toLowerCase(), words(name)]), status.toLowerCase()),
+      h(
+        "div.filters",
+        segments(
+          "Status",
+          "status",
+          STATUSES.map((name) => [name.toLowerCase(), words(name)]),
+          status.toLowerCase(),
+        ),
         roleFilter(params.role, me),
         facets(filter),
       ),
-      h("section.card", { "aria-label": "Rows", "aria-busy": source.stale && "true" },
+      h(
+        "section.card",
+        { "aria-label": "Rows", "aria-busy": source.stale && "true" },
         trouble(source),
-        source.data && (nodes.length ? table(nodes, !me.readOnly && selection || null) : empty("No rows match", "New rows that match appear here at once.")),
+        source.data &&
+          (nodes.length
+            ? table(nodes, (!me.readOnly && selection) || null)
+            : empty("No rows match", "New rows that match appear here at once.")),
         nodes.length > 0 &&
-          h("footer",
-            h("span", totalCount > nodes.length ? `${number(nodes.length)} of ${plural(totalCount, "row")}` : plural(nodes.length, "row")),
+          h(
+            "footer",
+            h(
+              "span",
+              totalCount > nodes.length
+                ? `${number(nodes.length)} of ${plural(totalCount, "row")}`
+                : plural(nodes.length, "row"),
+            ),
             totalCount > nodes.length &&
-              (first < MOST ? button("Show more", () => (first = Math.min(first * 2, MOST))) : h("span", "Filter to see the rest")),
+              (first < MOST
+                ? button("Show more", () => (first = Math.min(first * 2, MOST)))
+                : h("span", "Filter to see the rest")),
           ),
       ),
       chosen.length > 0 &&
-        h("div.selection", { role: "region", "aria-label": "Selection" },
+        h(
+          "div.selection",
+          { role: "region", "aria-label": "Selection" },
           h("strong", `${number(chosen.length)} selected`),
           button("Clear", () => selected.clear()),
           button("Cancel rows", () => cancel(chosen), { class: "danger solid" }),
@@ -88,7 +120,9 @@ export function rows() {
 function roleFilter(current = "", me) {
   const queued = live(QUEUES).data?.queues.map((queue) => queue.role) ?? [];
   const roles = [...new Set([...queued, ...me.roles, ...me.watch, current])].filter(Boolean).sort();
-  return h("select", { "aria-label": "Role", value: current, oninput: (event) => refine({ role: event.target.value }) },
+  return h(
+    "select",
+    { "aria-label": "Role", value: current, oninput: (event) => refine({ role: event.target.value }) },
     h("option", { value: "" }, "All roles"),
     roles.map((role) => h("option", { key: role, value: role }, role)),
   );

@@ -7,12 +7,19 @@ export function signInPage(brand, problem) {
     signIn(token.value);
     location.reload();
   });
-  return h("main.signin",
-    h("form.card.form", { onsubmit },
+  return h(
+    "main.signin",
+    h(
+      "form.card.form",
+      { onsubmit },
       brand,
       h("h1", "Sign in to the board"),
       problem && h("p.problem", { role: "alert" }, problem),
-      h("label.field", "Token", h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off" })),
+      h(
+        "label.field",
+        "Token",
+        h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off" }),
+      ),
       h("button.solid", "Sign in"),
       h("small", "To make a token, run this where waitrow runs:"),
       h("pre.json", "waitrow token --sub me --admin"),
