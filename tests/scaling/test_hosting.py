@@ -1,6 +1,7 @@
 """A restricted role and PgBouncer in transaction mode: what works, and what start-up says when it cannot."""
 
 import asyncio
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import asyncpg
 import pytest
+from scaling.hosting import CREATE_SCHEMA, MANUAL, Site
 from temporal.dev_server import DevServer
 
-from support import free_port, until
+from support import Server, free_port, until
+from support.postgres import execute
 from support.server import SECRET, WAITROW, environment
 from waitrow.engine import Caller, doorbell
 from waitrow.engine.errors import SetupError
@@ -106,6 +109,28 @@ def test_a_missing_listen_url_is_named_at_start_up(provider, tmp_path, command):
     )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert THE_FIX in done.stderr
+
+
+def test_a_server_that_cannot_listen_exits_and_names_the_fix(provider, tmp_path):
+    site = provider.site("pooled")
+    server = Server(None, tmp_path, env=replace(site, listen_url=site.database_url).env).start(wait=False)
+    try:
+        assert server.process.wait(90) == 1
+    finally:
+        server.kill()
+    assert THE_FIX in server.log.splitlines()[-1]
+
+
+async def test_the_manuals_remedy_for_another_default_isolation_level(provider):
+    name = provider.database(
+        f"{CREATE_SCHEMA} ALTER DATABASE {{name}} SET default_transaction_isolation = 'serializable'"
+    )
+    await execute(provider.cluster.url, re.search(r"`(ALTER ROLE .*?)`", MANUAL)[1])
+    try:
+        async with Site(provider.url(name, provider.pooler_port), provider.url(name)).engine() as engine:
+            assert (await engine.create_escalation(role="bin")).ok
+    finally:
+        await execute(provider.cluster.url, "ALTER ROLE app RESET ALL")
 
 
 @pytest.fixture

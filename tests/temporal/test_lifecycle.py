@@ -17,9 +17,9 @@ from support import blocked, until
 BIN = {"signal_key": "bin"}
 
 
-async def failure(handle, **options):
+async def failure(handle):
     with pytest.raises(WorkflowFailureError) as caught:
-        await handle.result(**options)
+        await handle.result()
     return caught.value.cause
 
 
@@ -210,8 +210,8 @@ async def test_a_cron_run_is_not_handed_the_previous_runs_answer(temporal):
         return [run.run_id async for run in temporal.client.list_workflows(query)]
 
     failed = temporal.client.get_workflow_handle(handle.id, run_id=(await until(failed_runs))[0])
-    assert await handle.result(follow_runs=False) == ["a"]
-    error = await failure(failed, follow_runs=False)
+    assert failed.run_id != handle.first_execution_run_id
+    error = (await failed.fetch_history()).events[-1].workflow_execution_failed_event_attributes.failure
     assert "put the iteration in the signal key" in error.message
 
 
