@@ -56,8 +56,10 @@ def _target(ticket: _Ticket) -> str:
     return by.get("id") or by.get("signal_key", "") if by else ""
 
 
-def _is_heavy(command: Command) -> bool:
-    """Whether the command would hold up its neighbours by its size alone."""
+def _goes_alone(command: Command) -> bool:
+    """A large command would hold up its neighbours, and a form must commit before they are checked by it."""
+    if command["verb"] == "save_form":
+        return True
     return len(command.get("payload", b"")) > SHARED_BYTES or command.get("heavy", False)
 
 
@@ -79,7 +81,7 @@ class Writer:
         await cancel_all(self._tasks)
 
     async def submit(self, command: Command, connection: Connection | None = None) -> Answer:
-        if connection is not None or _is_heavy(command):
+        if connection is not None or _goes_alone(command):
             return (await self.submit_in_order([command], connection))[0]
         self._database.require_own_loop()
         self._forms.guess(command)
