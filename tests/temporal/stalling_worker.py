@@ -12,7 +12,7 @@ from temporal.flows import WORKFLOWS
 from temporalio import activity, client, worker
 
 from waitrow.engine import Engine
-from waitrow.engine.temporal import WaitrowPlugin, host
+from waitrow.engine.temporal import WaitrowPlugin, host, relay
 
 
 async def around(step, workflow_id, work):
@@ -48,7 +48,8 @@ class Stalls(client.Interceptor, worker.Interceptor):
 
 
 async def main(address):
-    host.ATTEMPT = timedelta(seconds=4)  # Only so that a lost attempt is repeated sooner.
+    # Only so that what the kill cuts off is repeated sooner.
+    host.ATTEMPT, relay.LEASE_SECONDS = timedelta(seconds=4), 4
     temporal = await client.Client.connect(address, interceptors=[Stalls()])
     async with Engine.connect() as engine:
         await worker.Worker(

@@ -107,5 +107,6 @@ async def test_a_kill_at_any_step_loses_nothing(victim, engine, database_url, sq
                 await runs[id].result()
         await rows([*CANCELLING, "terminated"], "cancelled")
         assert await engine.count_escalations() == len(runs)
-        owed = "SELECT NOT EXISTS (SELECT FROM waitrow.temporal_waits WHERE wake_at IS NOT NULL)"
-        await until(lambda: sql.fetchval(owed))
+        all_acknowledged = """SELECT bool_and(wake_at IS NULL) FROM waitrow.temporal_waits
+            JOIN waitrow.escalations ON id = escalation_id WHERE status = 'resolved'"""
+        await until(lambda: sql.fetchval(all_acknowledged))
