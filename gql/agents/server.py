@@ -84,7 +84,11 @@ async def serve(engine: Engine, message: Any, scope: Scope, receive: Receive, se
         # The arguments go round the SDK, whose parser refuses odd JSON without saying where it is.
         case {"method": "tools/call", "params": dict(params)}:
             arguments = params.pop("arguments", None)
-    unread: list[Message] = [{"type": "http.request", "body": json.dumps(message).encode()}]
+    try:
+        body = json.dumps(message).encode()
+    except RecursionError:
+        body = b""  # The SDK's parser allows far less nesting, and answers this as it would that.
+    unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return unread.pop() if unread else await receive()

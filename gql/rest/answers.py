@@ -104,7 +104,7 @@ class Form(Answer):
 
 
 class Row(Answer):
-    """A wait. A search leaves out the fields from `metadata` on that its `include` does not name."""
+    """A wait. The fields from `metadata` on are there only if `include` names them."""
 
     id: str
     version: int

@@ -71,8 +71,8 @@ def _operation(route: Route) -> dict[str, Any]:
 
 
 def _parameter(name: str, place: str, schema: dict[str, Any], required: bool) -> dict[str, Any]:
-    about = schema["description"]
-    return {"name": name, "in": place, "description": about, "required": required, "schema": schema}
+    parameter = {"name": name, "in": place, "description": schema["description"], "required": required}
+    return parameter | {"schema": schema} | ({"explode": False} if schema.get("type") == "array" else {})
 
 
 def _responses(route: Route) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The operations that only read. Their docstrings are what clients and agents read."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast, get_args
 
 from msgspec import UNSET
 from pydantic.alias_generators import to_camel
@@ -16,8 +16,12 @@ from .shapes import AnyCase, Duration, List, Object, Order, Range, Selecting, ab
 
 First = Annotated[int, about("The page's size, at most 1000.")]
 After = Annotated[str, about("The `endCursor` of the previous page.")]
+Include = Annotated[
+    List[Literal["metadata", "envelope", "resolverPayload", "pendingKeys", "flags", "form", "lookup"]],
+    about("Which of a row's large parts to return. They grow with its collection."),
+]
 
-_PARTS = {to_camel(part): part for part in WHOLE}
+_PARTS = {to_camel(part): part for part in get_args(Part)}
 _SINGULARS = {"role": "roles", "status": "statuses"}
 _NOT_CONDITIONS = {"order_by", "first", "after", "include", "total", *_SINGULARS}
 
@@ -26,6 +30,13 @@ class NotFound(WaitrowError):
     """A read names a row that the caller cannot see."""
 
     code = "NOT_FOUND"
+
+
+def _row(row: Escalation, parts: set[Part]) -> Row:
+    answer = shaped(row, Row)
+    for part in WHOLE - parts:
+        setattr(answer, part, UNSET)
+    return answer
 
 
 class Read(Operation):
@@ -45,22 +56,25 @@ class Read(Operation):
 
 
 class RowRead(Read, Selecting):
-    async def row(self, engine: Engine, include: frozenset[Part]) -> Escalation:
+    async def row(self, engine: Engine, include: set[Part]) -> Escalation:
         if row := await engine.escalation(self.selector(), include=include):
             return row
         raise NotFound("No row that you can see matches the selector.")
 
 
 class GetRow(RowRead):
-    """Read one row whole: its state, `metadata`, `envelope`, a batch's `pendingKeys`, and its `form`.
+    """Read one row: its state, `metadata`, `envelope`, a batch's `pendingKeys`, and its `form`.
 
     The form holds the JSON Schemas that answers to this row must fit, so read it before you write.
     """
 
     answer = Row
 
+    include: Include | None = cast(Include, [*_PARTS])
+
     async def fetch(self, engine: Engine) -> Answer:
-        return shaped(await self.row(engine, WHOLE), Row)
+        parts = {_PARTS[name] for name in self.given("include")}
+        return _row(await self.row(engine, parts), parts)
 
 
 class GetItems(RowRead):
@@ -72,7 +86,7 @@ class GetItems(RowRead):
     after: After | None = None
 
     async def fetch(self, engine: Engine) -> Answer:
-        row = await self.row(engine, frozenset())
+        row = await self.row(engine, set())
         [page] = await engine.items_of([row.id], first=self.given("first"), after=self.after)
         # A write can land between the two reads, and the count should agree with a whole list.
         is_whole = row.count is not None and self.after is None and not page.has_next_page
@@ -119,10 +133,7 @@ class Search(Read):
     order_by: List[Order] | None = about("Another order.", default=None)
     first: First | None = 50
     after: After | None = None
-    include: (
-        List[Literal["metadata", "envelope", "resolverPayload", "pendingKeys", "flags", "form", "lookup"]]
-        | None
-    ) = about("The large parts of each row to return.", default=["metadata"])
+    include: Include | None = ["metadata"]  # noqa: RUF012
     total: bool | None = about("Also count all the rows that match.", default=False)
 
     async def fetch(self, engine: Engine) -> Answer:
@@ -134,12 +145,8 @@ class Search(Read):
             after=self.after,
             include=parts,
         )
-        rows, left_out = [shaped(row, Row) for row in page.nodes], WHOLE - parts
-        for row in rows:
-            for part in left_out:
-                setattr(row, part, UNSET)
         total = await engine.count_escalations(conditions) if self.total else UNSET
-        return Rows(rows, page.has_next_page, page.end_cursor, total)
+        return Rows([_row(row, parts) for row in page.nodes], page.has_next_page, page.end_cursor, total)
 
     def _conditions(self) -> Any:
         given = {name: value for name, value in vars(self).items() if value is not None}

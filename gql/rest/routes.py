@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated
 
-from pydantic import Strict
+from pydantic import Strict, field_validator
 
 from waitrow.engine import limits
 
@@ -46,10 +46,22 @@ class Route:
     operation: type[Operation]
 
 
+# A query string holds only text, so these two read a list and a number from it.
+
+
+class ShowRow(reads.GetRow):
+    __doc__ = reads.GetRow.__doc__
+
+    @field_validator("include", mode="before")
+    @classmethod
+    def _split(cls, names: object) -> object:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
+
+
 class ListItems(reads.GetItems):
     __doc__ = reads.GetItems.__doc__
 
-    first: Annotated[reads.First, Strict(False)] | None = limits.PAGE  # A query string holds only text.
+    first: Annotated[reads.First, Strict(False)] | None = limits.PAGE
 
 
 def _each_way(verb: str, write: type[Operation]) -> list[Route]:
@@ -66,8 +78,8 @@ def routes() -> list[Route]:
     return [
         Route("POST", "/escalations", writes.Create),
         Route("POST", "/escalations/search-by-facets", reads.Search),
-        Route("GET", "/escalations/{id}", choosing(reads.GetRow, ById)),
-        Route("GET", "/escalations/by-signal-key", choosing(reads.GetRow, BySignalKey)),
+        Route("GET", "/escalations/{id}", choosing(ShowRow, ById)),
+        Route("GET", "/escalations/by-signal-key", choosing(ShowRow, BySignalKey)),
         Route("GET", "/escalations/{id}/items", choosing(ListItems, ById)),
         Route("GET", "/escalations/items-by-signal-key", choosing(ListItems, BySignalKey)),
         *_each_way("resolve", writes.Resolve),

@@ -6,6 +6,7 @@ import re
 
 import jsonschema_rs
 import pytest
+from interfaces.drivers import BareMcp
 
 from support import until
 
@@ -200,6 +201,15 @@ async def test_a_search_returns_the_parts_asked_for(api, bin):
     assert nulls == plain
 
 
+async def test_a_read_returns_the_parts_asked_for(api, bin):
+    whole, some, none = [
+        set((await api.get(f"/escalations/{bin}{query}")).json())
+        for query in ("", "?include=form,pendingKeys", "?include=")
+    ]
+    assert some - none == {"form", "pendingKeys"}
+    assert whole - some == {"metadata", "envelope", "resolverPayload", "flags", "lookup"}
+
+
 async def test_unknown_routes_and_methods_answer_in_json(api):
     for path in (
         "/nothing",
@@ -246,17 +256,24 @@ async def test_an_outage_is_a_503_and_a_fault_leaks_nothing(start_server, sql):
         async def create():
             return await client.post("/api/escalations", json={"role": "bin"})
 
+        async def claim_as_an_agent():
+            async with BareMcp(server, "default").open() as agent:
+                return (await agent.call("claim_escalation", by={"id": id}))["outcome"]
+
         async def fail_with(code):
             await sql.execute(f"""
                 create or replace function fail() returns trigger language plpgsql as
                 $$ begin raise 'a secret' using errcode = '{code}'; end $$;
-                create or replace trigger fail before insert on waitrow.escalations
+                create or replace trigger fail before insert or update on waitrow.escalations
                 execute function fail()""")
 
+        id = (await create()).json()["escalationId"]
         await fail_with("disk_full")
         response = await create()
         assert (brief(response), response.headers["Retry-After"]) == ((503, "unavailable"), "1")
+        assert await claim_as_an_agent() == "unavailable"
         await fail_with("division_by_zero")
+        assert await claim_as_an_agent() == "internal"
         response = await create()
         assert brief(response) == (500, "internal") and "secret" not in response.text
         await until(lambda: "DivisionByZero" in server.log)

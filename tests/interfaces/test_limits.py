@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from interfaces.drivers import GraphQL, Http, Python
+from interfaces.drivers import BareMcp, GraphQL, Http, Python
 
 KIB, MIB = 2**10, 2**20
 
@@ -74,6 +74,26 @@ async def test_limits_on_creating_and_bulk_writes(over, shared, namespace):
         assert await driver.call("cancel_escalations", ids=["none"] * 1000) == ["not-found"] * 1000
         refused = await driver.call("cancel_escalations", ids=["none"] * 1001)
         assert refused["outcome"] == "limit-exceeded" and "1000" in refused["message"]
+
+
+async def test_the_limit_on_what_one_answer_reads(shared, namespace, python):
+    # One large entry that every row looks up is quicker to set up than as many large rows.
+    await python.engine.acting_as(python.caller).save_knowledge("depot", "map", sized(MIB))
+    await asyncio.gather(*(create(python, lookups=[{"domain": "depot", "key": "map"}]) for _ in range(129)))
+    for over in (Python, GraphQL, Http, BareMcp):
+        async with over(shared, namespace).open() as driver:
+            refused = await driver.call("escalations", first=129)
+            assert refused["outcome"] == "limit-exceeded" and "128 MiB" in refused["message"], over
+            assert len((await driver.call("escalations", first=2))["nodes"]) == 2
+
+
+@pytest.mark.parametrize("path", ["/api/escalations/1/resolve", "/mcp"])
+async def test_nesting_near_the_parsers_own_limits_is_refused(shared, path):
+    async with shared.client(shared.token()) as client:
+        client.headers["Content-Type"] = "application/json"
+        for depth in range(940, 1010):
+            body = '{"resolverPayload": {"v": %s}}' % ("[" * depth + "]" * depth)
+            assert (await client.post(path, content=body)).status_code == 400, depth
 
 
 @pytest.mark.parametrize(
