@@ -11,9 +11,11 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from tempfile import TemporaryDirectory
 
 import structlog
 import uvloop
+from prometheus_client.multiprocess import mark_process_dead
 
 from waitrow.engine import Engine, WaitrowError, Worker
 from waitrow.engine.errors import SetupError
@@ -36,7 +38,9 @@ def serve(settings: Settings, module: str | None) -> None:
         if settings.workers == 1:
             _serve(settings, module, listener, announce)
         else:
-            _supervise(settings, module, _share(listener, settings.workers))
+            with TemporaryDirectory(prefix="waitrow-metrics-") as folder:
+                os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+                _supervise(settings, module, _share(listener, settings.workers))
 
 
 def _serve(
@@ -150,6 +154,7 @@ def _supervise(settings: Settings, module: str | None, listeners: list[socket.so
                     log.warning(
                         "replacing a server process", pid=child.process.pid, status=child.process.exitcode
                     )
+                    mark_process_dead(child.process.pid)  # type: ignore[no-untyped-call]
                     children[index] = _Child(settings, module, child.listener)
                     if failure := children[index].failure():
                         log.error("a server process did not start", reason=failure)

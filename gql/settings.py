@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -75,6 +76,11 @@ class Settings(EngineSettings):
     max_connections_per_caller: PositiveInt = Field(10_000, description="Open streams, in one process.")
     sign_in_seconds: PositiveFloat = Field(10, description="How long a socket may wait to sign in.")
     heartbeat_seconds: PositiveFloat = Field(15, description="The longest silence on a stream.")
+
+    def allows_origin(self, headers: Mapping[bytes, bytes]) -> bool:
+        """Whether a request comes from no page, from one of ours, or from an allowed origin."""
+        origin, host = (headers.get(name, b"").decode("latin-1").lower() for name in (b"origin", b"host"))
+        return not {"", *self.allowed_origins}.isdisjoint((origin, "*")) or origin.partition("://")[2] == host
 
     @model_validator(mode="after")
     def _one_source_of_keys(self) -> Self:

@@ -10,12 +10,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..body import read_body
+from ..metrics import LATENCY
 from ..rest.answers import Failure
 from ..rest.routes import status_of
 from ..rest.wire import answer_to, path_of, read_json, respond, signed_in
 from ..settings import Settings
 
-_NOT_INSTALLED = "MCP needs an extra. Run `pip install 'waitrow[mcp]'`, then restart the server."
+_NOT_INSTALLED = "MCP needs the extra `waitrow[mcp]`. In a clone, run `pip install '.[mcp]'`, then restart."
 _FOREIGN = "This origin is not in WAITROW_ALLOWED_ORIGINS."
 _PARSE_ERROR = -32700
 _SERVER_ERROR = -32000
@@ -31,7 +32,7 @@ class McpEndpoint:
     def __init__(self, app: ASGIApp, state: State, settings: Settings) -> None:
         self._app = app
         self._state = state
-        self._origins = {"", *settings.allowed_origins}
+        self._settings = settings
         self._sdk: ModuleType | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,15 +40,11 @@ class McpEndpoint:
             await self._app(scope, receive, send)
         elif self._sdk is None and find_spec("mcp") is None:
             await respond(send, 501, _rpc_error(_NOT_INSTALLED))
-        elif self._is_foreign(headers := dict(scope["headers"])):
+        elif not self._settings.allows_origin(headers := dict(scope["headers"])):
             await respond(send, 403, _rpc_error(_FOREIGN))
         else:
-            await self._serve(headers, scope, receive, send)
-
-    def _is_foreign(self, headers: dict[bytes, bytes]) -> bool:
-        """The protocol has servers refuse pages from origins that they do not know."""
-        origin, host = (headers.get(name, b"").decode("latin-1").lower() for name in (b"origin", b"host"))
-        return self._origins.isdisjoint((origin, "*")) and origin.partition("://")[2] != host
+            with LATENCY["mcp"].time():
+                await self._serve(headers, scope, receive, send)
 
     async def _serve(self, headers: dict[bytes, bytes], scope: Scope, receive: Receive, send: Send) -> None:
         try:

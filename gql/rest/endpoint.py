@@ -1,6 +1,7 @@
 """Serving the table of routes."""
 
 import re
+import time
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
@@ -13,6 +14,7 @@ from waitrow.engine.errors import BadInput
 from waitrow.engine.models import Violation
 
 from ..body import read_body
+from ..metrics import LATENCY
 from .answers import Failure
 from .openapi import document
 from .routes import Route, routes, status_of
@@ -84,6 +86,7 @@ class ApiEndpoint:
         key = headers.get(b"idempotency-key")
         if key is not None and "idempotency_key" in operation.model_fields:
             given.append(("idempotencyKey", key.decode("latin-1")))
+        started = time.perf_counter()
         try:
             engine = await signed_in(self._state, headers)
             body = await read_body(receive, headers.get(b"content-length"))
@@ -92,6 +95,7 @@ class ApiEndpoint:
             return None
         except Exception as error:
             answer = answer_to(error, operation.answer)
+        LATENCY["http"].observe(time.perf_counter() - started)
         return await respond(send, status_of(answer), answer)
 
 

@@ -1,5 +1,6 @@
 """GraphQL over HTTP, and the way in to the other transports."""
 
+from codecs import BOM_UTF8
 from contextlib import suppress
 from functools import lru_cache
 
@@ -30,6 +31,7 @@ _OFFERS = {JSON: JSON, GRAPHQL_JSON: GRAPHQL_JSON, EVENTS: EVENTS, b"application
 
 _NOBODY = Session(Caller(), 2.0**37)
 _ANONYMOUS_BYTES = 16 * limits.KIB  # Room for any tool's introspection query.
+_ANONYMOUS_TOKENS = 1_000
 _EXTRA_HEADERS = {
     401: [(b"www-authenticate", b"Bearer")],
     405: [(b"allow", b"GET, POST")],
@@ -100,8 +102,14 @@ async def _admit(
             raise
         refusal = error
     request = read_json(body, Request) if scope["method"] == "POST" else from_query_string(QueryParams(body))
-    operation = service.prepare(request)
-    if refusal and not operation.plan.is_introspection:
+    if refusal is None:
+        return service.prepare(request, len(body)), session
+    try:
+        operation = service.prepare(request, len(body), _ANONYMOUS_TOKENS)
+    except (Rejected, LimitExceeded) as error:
+        # A client whose token has expired must learn that, however large its query.
+        raise refusal if error.code == LimitExceeded.code else error from None
+    if not operation.plan.is_introspection:
         raise refusal
     return operation, session
 
@@ -113,7 +121,7 @@ async def _body(scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> 
         raise BadRequest("Use GET or POST.", 405)
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != JSON:
         raise BadRequest("Send `Content-Type: application/json`.", 415)
-    return await read_body(receive, headers.get(b"content-length"))
+    return (await read_body(receive, headers.get(b"content-length"))).removeprefix(BOM_UTF8)
 
 
 @lru_cache(maxsize=64)

@@ -49,7 +49,7 @@ class Service:
         """The response to a query or a mutation."""
         started = time.perf_counter()
         response = await operation.run(self._engine.for_response(caller))
-        metrics.LATENCY[operation.kind].observe(time.perf_counter() - started)
+        metrics.LATENCY[operation.kind.value].observe(time.perf_counter() - started)
         return response
 
     async def stream(

@@ -20,9 +20,11 @@ from ..execution.executor import encode
 from ..execution.request import Request, read_json
 from .connection import GONE, Connection
 from .service import Ending, Service
+from .work import stop
 
 PROTOCOL = "graphql-transport-ws"
 _REASON_BYTES = 123
+_SIGN_IN_BYTES = 64 * limits.KIB
 
 
 class _Message(msgspec.Struct):
@@ -42,7 +44,7 @@ class Socket(Connection):
 
     async def serve(self) -> None:
         await self._receive()
-        if not self._is_from_allowed_origin():
+        if not self._service.settings.allows_origin(dict(self._scope["headers"])):
             await self._farewell({"type": "websocket.close"})
             return
         speaks = PROTOCOL in self._scope["subprotocols"]
@@ -63,20 +65,17 @@ class Socket(Connection):
             reason = ending.reason.encode()[:_REASON_BYTES].decode(errors="ignore")
             await self._farewell({"type": "websocket.close", "code": ending.code, "reason": reason})
 
-    def _is_from_allowed_origin(self) -> bool:
-        headers = Headers(scope=self._scope)
-        origin, allowed = headers.get("origin", "").lower(), self._service.settings.allowed_origins
-        if not origin or origin in allowed or "*" in allowed:
-            return True
-        return origin.partition("://")[2] == headers.get("host", "").lower()
-
     async def _read(self) -> None:
         while not self._ended.done():
             frame = await self._receive()
             if frame["type"] == "websocket.disconnect":
                 return
+            text = frame.get("text") or frame.get("bytes") or ""
+            if self._caller is None and len(text) > _SIGN_IN_BYTES:
+                self.end(Ending(1009, "LIMIT_EXCEEDED: A message before sign-in may be at most 64 KiB."))
+                return
             try:
-                await self._handle(read_json(frame.get("text") or frame.get("bytes") or "", _Message))
+                await self._handle(read_json(text, _Message))
             except (BadRequest, BadInput) as error:
                 self.end(Ending(4400, f"{error.code}: {error}"))
             if self._outbox.is_full:  # A client that does not read is not read either.
@@ -90,7 +89,7 @@ class Socket(Connection):
                 self._subscribe(message)
             case "complete":
                 if task := self._operations.pop(message.id, None):
-                    task.cancel()
+                    stop(task)
             case "ping":
                 self._outbox.say('{"type":"pong"}')
             case "pong":
@@ -131,7 +130,9 @@ class Socket(Connection):
     async def _run(self, message: _Message, caller: Caller) -> None:
         id = encode(message.id).decode()
         try:
-            operation = self._service.prepare(read_json(bytes(message.payload), Request))
+            operation = self._service.prepare(
+                read_json(bytes(message.payload), Request), len(message.payload)
+            )
             await self._service.stream(
                 operation, caller, self._outbox, f'{{"id":{id},"type":"next","payload":', "}"
             )

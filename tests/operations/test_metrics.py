@@ -75,3 +75,14 @@ async def test_gauges_show_work_that_is_stuck(server, engine, sql, database_url)
                              as $$ select clock_timestamp() + interval '2 hours' $$""")
         await reaches(server, "waitrow_timer_lag_seconds", lambda lag: lag > 3600)
     await reaches(server, "waitrow_timer_lag_seconds", lambda lag: lag == 0)
+
+
+async def test_any_of_several_workers_reports_the_work_of_all(start_server):
+    server = start_server("--workers", 2)
+    for _ in range(12):  # Each on a new connection, so the processes share them.
+        async with server.client(server.token(roles=["desk"])) as client:
+            assert (await client.post("/api/escalations", json={"role": "desk"})).status_code == 200
+    for _ in range(6):
+        metrics = await scrape(server)
+        assert metrics["waitrow_writes_total created"] == metrics["waitrow_request_seconds_count http"] == 12
+        assert metrics["waitrow_runnable_workflows"] == 0
