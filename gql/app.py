@@ -26,15 +26,9 @@ from .transport.http import GraphQLEndpoint
 from .transport.service import Service
 
 
-def create_app(
-    settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = (), demo: bool = False
-) -> Starlette:
+def create_app(settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = ()) -> Starlette:
     """Set `app.state.closing` as shutdown begins: it ends the streams that would hold the server open."""
     authenticator = Authenticator(settings)
-    if demo:
-        from . import demo as sample
-
-        workflows = [*workflows, *sample.WORKFLOWS]
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -44,8 +38,6 @@ def create_app(
             await engine.listen()
             if workflows:
                 await enter(Worker(engine, workflows, concurrency=settings.worker_concurrency))
-            if demo:
-                await enter(background(sample.keep_moving(engine)))
             app.state.graphql = Service(settings, engine, authenticator, app.state.closing)
             await enter(background(app.state.graphql.end_streams_when_closing()))
             _calm_the_collector()

@@ -54,19 +54,18 @@ def _serve(
 
 def demo(settings: Settings) -> None:
     from .app import create_app
-    from .auth import Authenticator
     from .demo import WORKFLOWS, keep_moving, links
 
+    app = create_app(settings, WORKFLOWS)
     with server.listen(settings.host, settings.port) as listener:
 
         async def play() -> None:
-            async with Engine.connect(settings=settings, timers=False) as engine:
-                print("\nwaitrow is running. These links are signed in; Ctrl-C stops it.\n")
-                for title, link in links(server.url_of(listener), Authenticator(settings)):
-                    print(f"{title}:\n  {link}\n", flush=True)
-                await keep_moving(engine)
+            print("\nwaitrow is running. These links are signed in; Ctrl-C stops it.\n")
+            for title, link in links(server.url_of(listener), app.state.authenticator):
+                print(f"{title}:\n  {link}\n", flush=True)
+            await keep_moving(app.state.engine)
 
-        server.run(create_app(settings, WORKFLOWS, demo=True), listener, play)
+        server.run(app, listener, play)
 
 
 def work(settings: Settings, module: str) -> None:
