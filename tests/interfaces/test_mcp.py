@@ -102,5 +102,5 @@ async def test_without_the_sdk_the_server_starts_and_says_how_to_install_it(star
     async with server.client(server.token(roles=["bin"])) as client:
         response = await client.post("/mcp", json=PING)
         assert response.status_code == 501
-        assert "pip install 'waitrow[mcp]'" in response.json()["error"]["message"]
+        assert "pip install '.[mcp]'" in response.json()["error"]["message"]
         assert (await client.post("/api/escalations", json={"role": "bin"})).status_code == 200
