@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.async_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -196,18 +195,17 @@ async def test_a_token_that_expires_under_an_open_page_asks_for_another(new_page
     await expect(page.get_by_label("Token")).to_be_visible()
 
 
-@pytest.mark.parametrize(
-    ("path", "said"),
-    [
+async def test_a_bad_link_says_so(board, server):
+    page = await board()
+    for path, said in [
         ("/nowhere", "No such page"),
-        ("/rows/%E0", "No such page"),
         ("/rows/00000000-0000-0000-0000-000000000000", "No such row"),
+        ("/rows/%E0", "No such page"),
         ("/rows?facets={", "cannot be read"),
         ("/workflows/none", "No such workflow"),
-    ],
-)
-async def test_a_bad_link_says_so(board, path, said):
-    await expect((await board(path)).locator("main")).to_contain_text(said)
+    ]:
+        await page.goto(f"{server.url}/#{path}")
+        await expect(page.locator("main")).to_contain_text(said)
 
 
 async def test_nothing_overflows_a_phone(board, create, engine):
