@@ -50,7 +50,7 @@ async def main() -> None:
         await engine.start_workflow(approve_spend, Spend(vendor="Acme", amount=900), id=id)
         await worker.work_until_idle()
 
-        ann = engine.acting_as(Caller(id="ann", roles=["finance"]))
+        ann = engine.acting_as(Caller(id="ann", roles=("finance",)))
         await ann.resolve_escalation({"signal_key": f"approve-{id}"}, Decision(approved=True))
         await worker.work_until_idle()
         if run := await engine.workflow(id):

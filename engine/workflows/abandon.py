@@ -46,7 +46,7 @@ def abandon(coroutines: Iterable[object]) -> None:
         if kind in _SUSPENDED:
             skip_finalizer(outer)
         _, with_containers = _followed(kind)
-        for inner in gc.get_referents(outer):
+        for inner in filter(gc.is_tracked, gc.get_referents(outer)):
             kind = type(inner)
             if (_followed(kind)[0] or (with_containers and kind in _CONTAINERS)) and id(inner) not in seen:
                 seen.add(id(inner))

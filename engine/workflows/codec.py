@@ -44,9 +44,10 @@ def dump(shape: Any, value: object, name: str) -> msgspec.Raw:
 
 def pinned(shape: Any, stored: object) -> msgspec.Raw | None:
     """`stored` with its defaults filled in, if they differ at each load, as a `default_factory` may."""
-    if shape is Any or (typed := load(shape, stored)) == load(shape, stored):
-        return None
-    return _encode(shape, typed)
+    if shape is not Any and (typed := load(shape, stored)) != load(shape, stored):
+        with suppress(Misplaced):  # Some types are never equal.
+            return _encode(shape, typed)
+    return None
 
 
 def _encode(shape: Any, value: object) -> msgspec.Raw:

@@ -114,6 +114,18 @@ async def test_generated_defaults_are_the_same_on_every_replay(waitrow):
     assert (run.status, run.input, seen) == ("completed", {}, [seen[0]] * 2)
 
 
+async def test_an_input_type_need_not_be_comparable(waitrow):
+    @dataclass(eq=False)
+    class Job:
+        size: int
+
+    @workflow
+    async def flow(job: Job):
+        return job.size
+
+    assert (await waitrow.start(flow, {"size": 1})).result == 1
+
+
 async def test_a_value_that_would_come_back_changed_is_refused(waitrow):
     @step
     async def unannotated():
