@@ -13,9 +13,8 @@ from temporalio.common import RawValue, RetryPolicy
 from .. import limits
 from ..errors import LimitExceeded
 from ..models import JsonObject, Status
-from ..workflows.codec import fingerprint
 from ..workflows.errors import WaitRefused
-from ..workflows.waits import host
+from ..workflows.waits import host, shape_of, waited_twice
 from .messages import (
     CANCEL,
     LINEAGE,
@@ -104,10 +103,7 @@ class TemporalHost:
     def _registration(self, declaration: Mapping[str, Any]) -> Registration:
         key, info = declaration["signal_key"], self._info
         if key in self._asked:
-            raise WaitRefused(
-                f"This run has already waited on {key!r}. In a loop, put the iteration in the signal key.",
-                "already-exists",
-            )
+            raise waited_twice(key)
         text = msgspec.json.encode(declaration)
         if len(text) > DECLARATION_BYTES:
             raise WaitRefused(
@@ -121,9 +117,7 @@ class TemporalHost:
             workflow_id=info.workflow_id,
             workflow_type=info.workflow_type,
             chain=info.first_execution_run_id,
-            shape=fingerprint(
-                [{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None]
-            ),
+            shape=shape_of(declaration),
         )
         return Registration(owner, msgspec.Raw(text))
 

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..models import JsonObject, Status
-from .codec import dump, fingerprint, pinned
+from .codec import dump, pinned
 from .definitions import WorkflowType
 from .errors import Unsupported, WaitRefused, describe
 from .loop import ReplayLoop
-from .waits import host
+from .waits import host, shape_of, waited_twice
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -155,14 +155,8 @@ class Replay:
     async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
         key = f"wait:{declaration['signal_key']}"
         if self.has_asked(key):
-            raise WaitRefused(
-                f"This run has already waited on {declaration['signal_key']!r}. "
-                "In a loop, put the iteration in the signal key.",
-                "already-exists",
-            )
-        # Only what decides the form of the answer: descriptions, deadlines and the like may change.
-        shape = fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
-        outcome = await self.ask(key, shape=shape, request=declaration)
+            raise waited_twice(declaration["signal_key"])
+        outcome = await self.ask(key, shape=shape_of(declaration), request=declaration)
         if "error" in outcome:
             raise WaitRefused(outcome["error"], outcome["type"], key)
         return Status(outcome["status"]), outcome["value"]

@@ -6,8 +6,9 @@ from typing import Any, Literal, Protocol, TypeVar, Unpack, overload
 
 from ..inputs import Accumulate, BatchOptions, WaitOptions, declare
 from ..models import JsonObject, Status
+from .codec import fingerprint
 from .deliveries import Collection, Delivery
-from .errors import Unsupported
+from .errors import Unsupported, WaitRefused
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,6 +20,18 @@ class Host(Protocol):
 
 
 host: ContextVar[Host] = ContextVar("host")
+
+
+def shape_of(declaration: Mapping[str, Any]) -> str:
+    """What decides the form of a wait's answer. Its description, deadline and the like may change."""
+    return fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
+
+
+def waited_twice(signal_key: str) -> WaitRefused:
+    return WaitRefused(
+        f"This run has already waited on {signal_key!r}. In a loop, put the iteration in the signal key.",
+        "already-exists",
+    )
 
 
 async def _wait(signal_key: str, options: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:

@@ -30,8 +30,8 @@ QUERIES = {
     "heldWrites": ('(signalKey: "early") { outcome }', "HELD", MEMBER),
     "form": ('(role: "bin") { role }', "bin", SEERS),
     "knowledge": ('(domain: "d", key: "k") { data }', "secret", set()),
-    "workflow": ('(id: "run") { type }', "sort", SEERS),
-    "workflows": ("{ nodes { type } }", "sort", SEERS),
+    "workflow": ('(id: "run") { type }', "sort", MEMBER),
+    "workflows": ("{ nodes { type } }", "sort", MEMBER),
 }
 SUBSCRIPTIONS = ["escalation", "escalations", "facetCounts", "queues", "activity", "workflow", "events"]
 
@@ -58,7 +58,7 @@ MUTATIONS = {
     "saveKnowledge": ('domain: "d", key: "k", data: 1', *ADMINS_ONLY),
     "retryWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "INVALID"),
     "terminateWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "CANCELLED"),
-    "startWorkflow": ('type: "unknown"', *("NOT_FOUND",) * 4),
+    "startWorkflow": ('type: "sort"', "NOT_FOUND", "CREATED", "FORBIDDEN", "CREATED"),
 }
 
 

@@ -253,15 +253,11 @@ async def test_rights_follow_the_types_roles(waitrow):
     assert (await member.start_workflow("tree", 0, id="run")).outcome == "created"
     assert (await member.start_workflow("tree", 5, id="run")).workflow.input == 0
     assert (await member.start_workflow("unknown")).outcome == "not-found"
-    for engine, outcome in [(watcher, "forbidden"), (stranger, "not-found")]:
-        assert (await engine.start_workflow("tree", 0)).outcome == outcome
-        assert (await engine.terminate_workflow("run")).outcome == outcome
-    assert [len((await each.workflows()).nodes) for each in (member, watcher, stranger, tenant)] == [
-        1,
-        1,
-        0,
-        0,
-    ]
+    for engine in (watcher, stranger):
+        assert (await engine.start_workflow("tree", 0)).outcome == "not-found"
+        assert (await engine.terminate_workflow("run")).outcome == "not-found"
+    listed = [len((await each.workflows()).nodes) for each in (member, watcher, stranger, tenant)]
+    assert listed == [1, 0, 0, 0]
     assert (await tenant.terminate_workflow("run")).outcome == "not-found"
     assert (await member.terminate_workflow("run")).outcome == "cancelled"
 

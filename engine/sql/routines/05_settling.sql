@@ -67,6 +67,12 @@ begin
   return null;
 end $$;
 
+-- What the wait returns, on either host.
+create or replace function waitrow.returned(resolver_payload json, resolution json) returns json
+language sql stable as $$
+  select waitrow.merged(resolver_payload, ('{"$resolution":' || resolution::text || '}')::json)
+$$;
+
 -- Ends a pending row and wakes its workflow. No trigger means that it was cancelled.
 create or replace function waitrow.settle(e waitrow.state, c waitrow.command, outcome text, trigger text)
 returns waitrow.answer language plpgsql as $$

@@ -1,5 +1,6 @@
 -- Starting, ending and reading workflow runs.
 
+-- Only members: a run's input and result are not for those who merely watch its rows.
 create or replace function waitrow.may_use(rights text[], of_type text) returns boolean language sql stable as $$
   select rights is null or exists (select from waitrow.workflow_types where type = of_type and roles && rights)
 $$;
@@ -72,17 +73,15 @@ begin
     declared := d.roles;
     insert into waitrow.workflow_types values (d.type, d.roles) on conflict do nothing;
   end if;
-  if declared is null or not declared && c.sees then
+  if declared is null or not declared && c.writes then
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
-  elsif not declared && c.writes then
-    return waitrow.refusal('forbidden', 'You may watch this workflow type, but not start it.');
   end if;
   r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null);
   if r.number is null then
     select * into r from waitrow.runs where id = d.id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(d.id)), null,
-                          case when waitrow.may_use(c.sees, r.type) then waitrow.render_run(r) end);
+                          case when waitrow.may_use(c.writes, r.type) then waitrow.render_run(r) end);
   end if;
   a := waitrow.answer('created', true, null, null, waitrow.render_run(r));
   a.signaled := true;
@@ -181,11 +180,9 @@ declare
   r waitrow.runs;
   a waitrow.answer;
 begin
-  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.sees, type);
+  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.writes, type);
   if not found then
     return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(c.id)));
-  elsif not waitrow.may_use(c.writes, r.type) then
-    return waitrow.refusal('forbidden', 'You may watch this workflow, but not change it.');
   end if;
   if c.verb = 'terminate' then
     perform waitrow.lock_family(r);
@@ -224,8 +221,8 @@ create or replace function waitrow.matching_runs(who jsonb, f jsonb) returns set
 language sql stable as $$
   select * from waitrow.runs
   where namespace = who ->> 'namespace'
-    and (not who ? 'sees' or type = any(array(
-      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'sees'))))
+    and (not who ? 'writes' or type = any(array(
+      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes'))))
     and (f ->> 'type' is null or type = f ->> 'type')
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
 $$;

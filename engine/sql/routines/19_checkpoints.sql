@@ -21,8 +21,7 @@ create or replace function waitrow.render_entry(n waitrow.entries, space text) r
 language plpgsql stable as $$
 begin
   if n.turn is not null and n.outcome is null then
-    select json_build_object('status', status, 'value', waitrow.merged(resolver_payload,
-             case when resolution is not null then json_build_object('$resolution', resolution) end))
+    select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
     into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
   end if;
   return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome);

@@ -7,11 +7,8 @@ begin
   return found;
 end $$;
 
--- The same text as `render_entry` gives the built-in runner.
 create or replace function waitrow.temporal_value(row_id uuid) returns text language sql stable as $$
-  select waitrow.merged(resolver_payload,
-    case when resolution is not null then json_build_object('$resolution', resolution) end)::text
-  from waitrow.escalations where id = row_id
+  select waitrow.returned(resolver_payload, resolution)::text from waitrow.escalations where id = row_id
 $$;
 
 -- A row's state for its workflow. A small value comes with it; a larger one is read in slices.
