@@ -1,30 +1,38 @@
 -- Changing a locked row: every change goes through `save`, and every ending through `settle`.
 
+create or replace function waitrow.store(e waitrow.state, patch jsonb) returns waitrow.state language plpgsql as $$
+begin
+  update waitrow.escalations set
+    version = e.version, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
+    settled_at = e.settled_at, role = e.role, priority = e.priority, schema_version = e.schema_version,
+    count = e.count, arrivals = e.arrivals, bytes = e.bytes,
+    assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
+    look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
+    metadata = coalesce(metadata || patch, metadata)
+  where id = e.id;
+  return e;
+end $$;
+
+-- Raises the version of `e`, and appends the event for it.
+create or replace function waitrow.announce(e waitrow.state, c waitrow.command, event text, previous_role text)
+returns waitrow.state language plpgsql as $$
+begin
+  e.version := e.version + 1;
+  insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
+                              change, role, previous_role, actor, item_key)
+  values (waitrow.clock(), e.id, e.version, e.count, e.max - e.count, c.partner, e.namespace, event,
+          case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
+                      when 'flag' then 'flagged' end,
+          e.role, previous_role, c.actor, c.item_key);
+  return e;
+end $$;
+
 -- Stores `e` as the next version with the command's facet patch, and appends its one event.
 create or replace function waitrow.save(
   e waitrow.state, c waitrow.command, outcome text, event text default 'updated', previous_role text default null
 ) returns waitrow.answer language plpgsql as $$
-declare
-  now timestamptz := waitrow.clock();
 begin
-  with saved as (
-    update waitrow.escalations set
-      version = version + 1, updated_at = now, status = e.status, trigger = e.trigger, settled_at = e.settled_at,
-      role = e.role, priority = e.priority, schema_version = e.schema_version,
-      count = e.count, arrivals = e.arrivals, bytes = e.bytes,
-      assigned_to = e.assigned_to, claimed_until = e.claimed_until,
-      deadline = e.deadline, idle_until = e.idle_until,
-      look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
-      metadata = coalesce(metadata || c.metadata, metadata)
-    where id = e.id returning version
-  )
-  insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
-                              change, role, previous_role, actor, item_key)
-  select now, e.id, version, e.count, e.max - e.count, c.partner, e.namespace, event,
-         case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
-                     when 'flag' then 'flagged' end,
-         e.role, previous_role, c.actor, c.item_key
-  from saved;
+  e := waitrow.store(waitrow.announce(e, c, event, previous_role), c.metadata);
   return waitrow.answer(outcome, true, null, e);
 end $$;
 

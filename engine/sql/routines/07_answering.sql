@@ -22,8 +22,7 @@ create or replace function waitrow.after_lapse(e waitrow.state) returns waitrow.
 begin
   if e.claimed_until <= waitrow.clock() then
     perform waitrow.release(e, null::waitrow.command);
-    e.assigned_to := null;
-    e.claimed_until := null;
+    select * into e from waitrow.state where id = e.id;
   end if;
   return e;
 end $$;

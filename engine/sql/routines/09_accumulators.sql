@@ -34,8 +34,7 @@ begin
   return e;
 end $$;
 
--- The change of an add whose guards have passed.
-create or replace function waitrow.put(e waitrow.state, c waitrow.command) returns waitrow.answer
+create or replace function waitrow.with_item(e waitrow.state, c waitrow.command) returns waitrow.state
 language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
@@ -50,6 +49,14 @@ begin
   e.idle_until := now + e.idle_timeout;
   insert into waitrow.items (escalation_id, key, position, size, at, reciprocal_id, actor, payload)
   values (e.id, c.item_key, e.arrivals, needed, now, c.partner, c.actor, c.payload);
+  return e;
+end $$;
+
+-- The change of an add whose guards have passed.
+create or replace function waitrow.put(e waitrow.state, c waitrow.command) returns waitrow.answer
+language plpgsql as $$
+begin
+  e := waitrow.with_item(e, c);
   if e.count = e.max and e.resolve_at_max then
     return waitrow.settle(e, c, 'completed', 'count');
   end if;

@@ -82,6 +82,50 @@ begin
   return a;
 end $$;
 
+-- While plain adds follow each other on one row and leave it pending, the row is locked and stored once
+-- for them all: every version that one transaction stores makes its next lookup slower.
+create or replace function waitrow.apply_all(commands json) returns waitrow.answer[] language plpgsql as $$
+declare
+  c waitrow.command;
+  a waitrow.answer;
+  answers waitrow.answer[] := '{}';
+  previous jsonb;
+  e waitrow.state;
+  stored int;
+begin
+  for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
+    if c.verb = 'add' and c."by" = previous and not c."by" ? 'facet'
+       and num_nonnulls(c.receipt, c.lease, c.metadata) = 0 then
+      if e.id is null then
+        e := waitrow.lock_target(c);
+        stored := e.version;
+      end if;
+      if waitrow.sees(c, e.namespace, e.role) and waitrow.allows(c.writes, e.role)
+         and e.count + 1 is distinct from e.max then
+        a := coalesce(waitrow.unless_addable(e, c), waitrow.unless_valid(e, c, 'item_schema', c.payload));
+        if a.outcome is null then
+          e := waitrow.announce(waitrow.with_item(e, c), c, 'updated', null);
+          a := waitrow.answer('accepted', true, null, e);
+        elsif a.outcome = 'already-expired' then
+          e := null;  -- Expiring has stored it.
+        end if;
+        answers := array_append(answers, a);
+        continue;
+      end if;
+    end if;
+    if e.version > stored then
+      e := waitrow.store(e, null);
+    end if;
+    e := null;
+    previous := c."by";
+    answers := array_append(answers, case when c.receipt is null then waitrow.apply(c) else waitrow.apply_once(c) end);
+  end loop;
+  if e.version > stored then
+    e := waitrow.store(e, null);
+  end if;
+  return answers;
+end $$;
+
 -- Applies commands in order and answers each. If one needs a form checked, all are undone. If a lock
 -- takes longer than `patience`, or deadlocks, all are undone and the result is null.
 --
@@ -90,10 +134,7 @@ create or replace function waitrow.write(commands json, patience text, joined bo
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = 0 as $$
 declare
-  c waitrow.command;
-  a waitrow.answer;
-  answers waitrow.answer[] := '{}';
-  unchecked boolean := false;
+  answers waitrow.answer[];
 begin
   if current_setting('transaction_isolation') <> 'read committed' then
     raise 'Writes need a READ COMMITTED transaction, in which a guard sees the write that it waited for.'
@@ -101,12 +142,8 @@ begin
   end if;
   patience := set_config('lock_timeout', patience, true);
   begin
-    for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
-      a := case when c.receipt is null then waitrow.apply(c) else waitrow.apply_once(c) end;
-      answers := array_append(answers, a);
-      unchecked := unchecked or a.unchecked is not null;
-    end loop;
-    if unchecked then
+    answers := waitrow.apply_all(commands);
+    if exists (select from unnest(answers) where unchecked is not null) then
       raise sqlstate 'WR000';
     elsif joined then
       -- Only the caller knows when this commits, so the bell has to ride along.

@@ -1,0 +1,73 @@
+"""Adds that follow each other on one row store it once, and must come out as if sent one by one."""
+
+import asyncio
+import random
+
+import pytest
+
+from support.rows import held_keys, history, member, row
+
+
+async def outcome_of(engine, rows, answers):
+    stored = [await engine.escalation(by) for by in rows]
+    return (
+        [(answer.outcome, answer.count, answer.remaining) for answer in answers],
+        [(each.status, each.version, each.count, each.expires_at is None) for each in stored],
+        [await held_keys(engine, by) for by in rows],
+        [[(e.version, e.kind, e.item_key, e.count) for e in await history(engine, by)] for by in rows],
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_a_bulk_equals_its_adds_in_turn(engine, seed):
+    await engine.save_form("desk", {}, {"properties": {"kg": {"type": "integer"}}})
+    dice = random.Random(seed)
+    dials = [
+        {
+            "max": dice.choice([None, 4, 9]),
+            "resolve_at_max": dice.random() < 0.5,
+            "unique": dice.random() < 0.5,
+        }
+        | {"idle_timeout": dice.choice([None, "1h"])}
+        for _ in range(3)
+    ]
+    script = [
+        (target, f"bag-{dice.randrange(12)}", {"kg": dice.choice([1, 1, 1, "heavy"])})
+        for target in dice.choices(range(3), k=10)
+        for _ in range(dice.randrange(1, 8))
+    ]
+    ann = member(engine)
+    together, apart = [[await row(engine, accumulate=each) for each in dials] for _ in range(2)]
+
+    bulk = await ann.accumulate_many([{"by": together[n], "item_key": k, "payload": p} for n, k, p in script])
+    singles = [await ann.accumulate(apart[n], key, payload) for n, key, payload in script]
+
+    assert await outcome_of(engine, together, bulk) == await outcome_of(engine, apart, singles)
+
+
+async def test_each_of_the_adds_that_share_a_statement_has_its_own_rights(engine):
+    await row(engine, signal_key="bin", accumulate={})
+    by = {"signal_key": "bin"}
+    callers = [
+        *[member(engine)] * 2,
+        member(engine, roles=[], watch=["desk"]),
+        member(engine),
+        member(engine, namespace="other"),
+        member(engine),
+        member(engine, roles=["else"]),
+    ]
+    answers = await asyncio.gather(*(each.accumulate(by, str(n)) for n, each in enumerate(callers)))
+    assert [n for n, answer in enumerate(answers) if answer.ok] == [0, 1, 3, 5]
+    assert await held_keys(engine, by) == [*"0135"]
+
+
+async def test_a_deadline_in_the_middle_of_a_bulk_delivers_what_came_before(engine, sql):
+    by = await row(engine, accumulate={}, timeout="1h")
+    await sql.execute("""create or replace function waitrow.clock() returns timestamptz language sql as $$
+        select clock_timestamp() + case when count(*) >= 3 then interval '2h' else '0' end from waitrow.items $$""")
+    answers = await engine.accumulate_many([{"by": by, "item_key": key} for key in "abcde"])
+    assert [answer.outcome for answer in answers] == ["accepted"] * 3 + ["already-expired"] * 2
+    stored = await engine.escalation(by)
+    assert (stored.status, stored.version, stored.count) == ("expired", 5, 3)
+    assert [item["itemKey"] for item in stored.resolver_payload["$accumulated"]] == [*"abc"]
+    assert [event.version for event in await history(engine, by)] == [1, 2, 3, 4, 5]
