@@ -36,6 +36,9 @@ class Feed:
         self._audience = Audience()
         self._bell = asyncio.Event()
         self._cursor = ""  # Everything after it will be delivered. Empty while nobody follows.
+        # When every subscriber reconnects at once, writes must still find a connection.
+        self._turns = asyncio.Semaphore(max(1, database.settings.pool_size // 4))
+        self.events_read = 0
 
     async def publish(self) -> str:
         """Puts every committed event in the log, and returns the cursor of its end."""
@@ -58,7 +61,7 @@ class Feed:
                 if follower.behind:
                     follower.behind = False
                     until = read_event_cursor(self._cursor)
-                    while cursor != self._cursor:
+                    while cursor != self._cursor and not follower.behind:
                         events, cursor = await self._catch_up(interest, cursor, until)
                         if events:
                             yield events
@@ -106,7 +109,8 @@ class Feed:
         """Streams stay open through an outage."""
         while True:
             try:
-                return await self._database.fetch(shape, routine, *args)
+                async with self._turns:
+                    return await self._database.fetch(shape, routine, *args)
             except Unavailable:
                 await asyncio.sleep(RETRY_SECONDS)
 
@@ -142,6 +146,7 @@ class Feed:
                 watcher.lose_place()
         elif events:
             self._cursor = events[-1].cursor
+            self.events_read += len(events)
             self._audience.deliver(events, containing)
             if len(events) == PAGE:
                 self._bell.set()

@@ -38,7 +38,7 @@ class Plan:
     def __init__(self, executor: Executor[Any], settings: Settings) -> None:
         self._settings = settings
         self._known: dict[tuple[object, ...], Selection] = {}
-        self._fields = self._aliases = 0
+        self.size = self._aliases = 0
         operation = executor.operation
         root = executor.schema.get_root_type(operation.operation)
         assert root is not None
@@ -103,13 +103,13 @@ class Plan:
 
     def _count(self, key: str, name: str, depth: int) -> None:
         """Fragments count wherever they are spread."""
-        self._fields += 1
+        self.size += 1
         self._aliases += key != name
         if depth > self._settings.max_depth:
             raise LimitExceeded(f"The operation's depth is over the limit of {self._settings.max_depth}.")
         if self._aliases > self._settings.max_aliases:
             raise LimitExceeded(f"The operation has more than {self._settings.max_aliases} aliases.")
-        if self._fields > MOST_FIELDS:
+        if self.size > MOST_FIELDS:
             raise LimitExceeded(f"The operation selects more than {MOST_FIELDS:,} fields.")
         if len(key) > limits.KEY_LENGTH:
             raise LimitExceeded(f"An alias is longer than {limits.KEY_LENGTH} characters.")

@@ -14,6 +14,7 @@ from . import queries
 
 TICK_SECONDS = 1.0
 _CATALOG_SECONDS = 5.0
+PRUNING_SECONDS = 60.0  # Settled rows are pruned with no event.
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Live:
     def changes(self, engine: Engine, selection: Selection) -> AsyncGenerator[None, None]:
         names, tick = selection.deep_names, self.tick
         if names & {"form", "lookup"}:  # New versions of these come with no event.
-            tick = tick or _CATALOG_SECONDS
+            tick = min(tick or _CATALOG_SECONDS, _CATALOG_SECONDS)
         if "reciprocal" in names:  # Any row at all could be linked.
             return engine.changes(workflows=self.workflows, tick=tick)
         roles = None if self.escalation_id else self.roles

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from . import queries, records, types
 from .arguments import Bucket, By, EventFilter, FacetKey, First, OrderBy, RowFilter, Window, WorkflowId
 from .declare import Call, Root, argument
-from .sources import TICK_SECONDS, Live, LiveRow, Log
+from .sources import PRUNING_SECONDS, TICK_SECONDS, Live, LiveRow, Log
 
 subscription = Root(
     "Subscription",
@@ -76,6 +76,6 @@ def _over_rows(resolver: Any, filter: Any) -> Live:
     return Live(
         resolver,
         roles=filter["roles"] if "roles" in given else None,
-        tick=TICK_SECONDS if "expiresWithin" in given else None,
+        tick=TICK_SECONDS if "expiresWithin" in given else PRUNING_SECONDS,
         personal="available" in given,
     )

@@ -12,16 +12,16 @@ from .. import metrics
 from ..execution.context import Call
 from ..execution.operations import Operation
 from ..schema.sources import Live, Log
-from .groups import EventGroup, Group, LiveGroup, Member, patiently
+from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
+from .work import Turns, patiently
 
 
 class Fanout:
     def __init__(self, engine: Engine, concurrency: int) -> None:
         self._engine = engine
         self._directory: dict[Hashable, Any] = {}
-        # Apart, so that a first value never queues behind other people's reruns.
-        self._turns = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency)
+        self._turns = Turns(engine, concurrency)
 
     async def stream(
         self, operation: Operation, caller: Caller, outbox: Outbox, head: str, tail: str
@@ -52,12 +52,12 @@ class Fanout:
                 await outbox.drained_steadily()
 
     def _group(self, key: Hashable, source: Log | Live, caller: Caller, operation: Operation) -> Group:
-        common = self._directory, self._engine, caller, operation
+        common = self._directory, self._engine, self._turns, caller, operation
         listing = (key, source.after) if isinstance(source, Log) else key
         group: Group | None = self._directory.get(listing)
         if isinstance(source, Log):
             group = group or EventGroup(key, source, *common)
         elif not (isinstance(group, LiveGroup) and group.source.can_serve(source)):
-            group = LiveGroup(source, *self._turns, *common)
+            group = LiveGroup(source, *common)
         group.list_under(listing)
         return group

@@ -5,21 +5,20 @@ from __future__ import annotations
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from waitrow.engine import Caller, Engine, limits
-from waitrow.engine.errors import LimitExceeded, Unavailable
+from waitrow.engine.errors import LimitExceeded
 from waitrow.engine.models import Event
-from waitrow.engine.tasks import RETRY_SECONDS, background
+from waitrow.engine.tasks import background
 
 from ..execution.context import Call, Context
 from ..execution.operations import Operation
 from ..schema.sources import Live, Log
 from .outbox import CAPACITY, Outbox
-
-T = TypeVar("T")
+from .work import Turns, patiently, stop
 
 PREFETCHED_EVENTS = 100
 WRITE_BYTES = 64 * limits.KIB
@@ -41,11 +40,19 @@ class Member:
 class Group(ABC):
     """Runs while it has members. Newcomers find it in `directory`, under any of its keys."""
 
-    def __init__(self, directory: dict[Hashable, Any], engine: Engine, caller: Caller, operation: Operation):
+    def __init__(
+        self,
+        directory: dict[Hashable, Any],
+        engine: Engine,
+        turns: Turns,
+        caller: Caller,
+        operation: Operation,
+    ):
         self.members: set[Member] = set()
         self._directory = directory
         self._keys: set[Hashable] = set()
         self._engine = engine
+        self._turns = turns
         self._caller = caller
         self._operation = operation
         self._selection = operation.subscribed
@@ -60,11 +67,13 @@ class Group(ABC):
         self.members.add(member)
 
     def remove(self, member: Member) -> None:
-        self.members.discard(member)
+        if member not in self.members:
+            return
+        self.members.remove(member)
         if not self.members:
             for key in [*self._keys]:
                 self._unlist(key)
-            self._task.cancel()
+            stop(self._task)
 
     @abstractmethod
     async def _run(self) -> None: ...
@@ -110,31 +119,46 @@ class EventGroup(Group):
         self._key = key
         self._source = source
         self._cursor = source.after
+        self._stride = 1
 
     async def _run(self) -> None:
         batches = self._engine.acting_as(self._caller).follow_batches(self._source.filter, after=self._cursor)
         async with aclosing(batches):
             async for batch in batches:
-                for start in range(0, len(batch), PREFETCHED_EVENTS):
-                    await self._deliver(batch[start : start + PREFETCHED_EVENTS])
+                start = 0
+                while events := batch[start : start + self._stride]:
+                    size = await self._deliver(events)
+                    start += len(events)
+                    # Reading further ahead than an outbox holds is wasted on a member that falls behind.
+                    self._stride = max(
+                        1, min(PREFETCHED_EVENTS, 8 * self._stride, CAPACITY * len(events) // size)
+                    )
 
-    async def _deliver(self, events: list[Event]) -> None:
+    async def _read_ahead(self, events: list[Event]) -> Context:
+        engine = self._engine.for_response(self._caller)
+        if not self._selection.loads:
+            return self._operation.context(engine)
+        async with self._turns.deliveries:
+            return await self._prefetch(events, engine)
+
+    async def _deliver(self, events: list[Event]) -> int:
+        """Returns the size of what it sent."""
         try:
-            context = await patiently(lambda: self._prefetch(events, self._engine.for_response(self._caller)))
+            context = await patiently(lambda: self._read_ahead(events))
         except LimitExceeded:
             if len(events) == 1:
                 raise
-            for event in events:  # The limit is for one delivery, and these shared it.
-                await self._deliver([event])
-            return
-        payloads, size = [], 0
+            # The limit is for one delivery, and these shared it.
+            return sum([await self._deliver([event]) for event in events])
+        payloads, size, total = [], 0, 0
         for event in events:
             payloads.append(self._operation.deliver(context, event))
             size += len(payloads[-1])
             if size > WRITE_BYTES or event is events[-1]:
                 self._send(payloads, size, event.cursor)
-                payloads, size = [], 0
+                payloads, size, total = [], 0, total + size
                 await asyncio.sleep(0)  # The writers' turn.
+        return total
 
     def _send(self, payloads: list[str], size: int, cursor: str) -> None:
         behind = []
@@ -165,11 +189,9 @@ class EventGroup(Group):
 class LiveGroup(Group):
     """Reruns a query after changes, and for newcomers, who may know of a write that it has yet to hear of."""
 
-    def __init__(self, source: Live, turns: asyncio.Semaphore, first_turns: asyncio.Semaphore, *common: Any):
+    def __init__(self, source: Live, *common: Any) -> None:
         super().__init__(*common)
         self.source = source
-        self._turns = turns
-        self._first_turns = first_turns
         self._joined = asyncio.Event()
         self._running = asyncio.Lock()
 
@@ -184,15 +206,15 @@ class LiveGroup(Group):
             await anext(changes)
             async with background(self._guarded(self._welcome)):
                 async for _ in changes:
-                    await patiently(lambda: self._refresh(self._turns))
+                    await patiently(lambda: self._refresh(self._turns.rerun()))
 
     async def _welcome(self) -> None:
         while True:
             await self._joined.wait()
-            await patiently(lambda: self._refresh(self._first_turns))
+            await patiently(lambda: self._refresh(self._turns.first_values))
 
-    async def _refresh(self, turns: asyncio.Semaphore) -> None:
-        async with turns, self._running:
+    async def _refresh(self, turn: AbstractAsyncContextManager[None]) -> None:
+        async with turn, self._running:
             self._joined.clear()
             audience = [*self.members]  # A later newcomer could find this value stale.
             engine = self._engine.for_response(self._caller)
@@ -206,12 +228,3 @@ class LiveGroup(Group):
                     member.shown = payload
                     if is_final or member.outbox.is_full:
                         self._release(member, is_final)
-
-
-async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    """A stream stays open through an outage."""
-    while True:
-        try:
-            return await attempt()
-        except Unavailable:
-            await asyncio.sleep(RETRY_SECONDS)

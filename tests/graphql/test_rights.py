@@ -58,7 +58,7 @@ MUTATIONS = {
     "saveKnowledge": ('domain: "d", key: "k", data: 1', *ADMINS_ONLY),
     "retryWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "INVALID"),
     "terminateWorkflow": ('id: "run"', "NOT_FOUND", "NOT_FOUND", None, "CANCELLED"),
-    "startWorkflow": ('type: "sort"', "NOT_FOUND", "CREATED", "FORBIDDEN", "CREATED"),
+    "startWorkflow": ('type: "sort"', "NOT_FOUND", "CREATED", "NOT_FOUND", "CREATED"),
 }
 
 

@@ -148,16 +148,25 @@ begin
   if not waitrow.in_log(place, cursor) then
     return null;
   end if;
-  until := greatest(place, least(until, place + 50 * most));
+  until := greatest(place, least(until, place + 50 * most, (select max(position) from waitrow.events)));
   found := array(select v from waitrow.matching_events(who, f) v
                  where position > place and position <= until order by position limit most);
   return json_build_array(found, coalesce(
     (found[most]).cursor, (select waitrow.cursor(position, at) from waitrow.events where position = until)));
 end $$;
 
--- For each of `facets`, which of the rows `ids` contain it.
-create or replace function waitrow.rows_containing(ids jsonb, facets jsonb) returns json language sql stable as $$
-  with touched as materialized (select e from waitrow.escalations e where id = any(waitrow.texts(ids)::uuid[]))
-  select to_json(array(select to_json(array(select (e).id from touched where waitrow.contains(e, wanted)))
-                       from jsonb_array_elements(facets) wanted))
+-- For each of `facets`, which of the rows `ids` contain it. Joining on one plain pair of each filter first
+-- saves trying every row against thousands of filters.
+create or replace function waitrow.rows_containing(ids jsonb, facets jsonb) returns json
+language sql stable set enable_nestloop = off set jit = off as $$
+  with touched as materialized (select e from waitrow.escalations e where id = any(waitrow.texts(ids)::uuid[])),
+  wanted as materialized (
+    select * from jsonb_array_elements(facets) with ordinality given (whole, n) left join lateral (
+      select * from jsonb_each(whole)
+      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names()) limit 1) pair on true),
+  candidates as materialized (
+    select n, whole, e from wanted join (touched cross join jsonb_each((e).metadata)) using (key, value)
+    union all select n, whole, e from wanted, touched where key is null)
+  select json_agg(coalesce(found, '[]') order by n) from wanted
+  left join (select n, json_agg((e).id) as found from candidates where waitrow.contains(e, whole) group by n) m using (n)
 $$;

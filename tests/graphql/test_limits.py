@@ -1,0 +1,110 @@
+"""Requests built to be slow or large, sent to a server that the kernel holds to a budget."""
+
+import resource
+from contextlib import suppress
+
+import psutil
+from graphql import get_introspection_query
+from websockets.exceptions import ConnectionClosed
+
+from support.streams import websocket
+from waitrow.gql.execution.operations import Operations
+from waitrow.gql.execution.request import Request
+from waitrow.gql.settings import Settings
+
+CPU_SECONDS = 30  # For all of the requests together. Unchecked, one of them would use it up.
+MEMORY = 512 * 2**20
+
+
+def each(template, count):
+    return " ".join(template.replace("#", str(n)).replace("+", str(n + 1)) for n in range(count))
+
+
+# What is small enough to be read with no token.
+SMALL = {
+    "repeated fields": "{" + "__typename " * 1400 + "}",
+    "repeated selections": "{" + "me{id}" * 2000 + "}",
+    "doubling fragments": "{ ...F0 } fragment F40 on Query { __typename }"
+    + each("fragment F# on Query { ...F+ ...F+ }", 40),
+    "branching fragments": "{ __schema { types { ...F0 } } } fragment F30 on __Type { name }"
+    + each("fragment F# on __Type { a: ofType { ...F+ } b: ofType { ...F+ } }", 30),
+    "nested selections": "{" + "a{" * 3000 + "a" + "}" * 3001,
+    "nested values": "{ facetKeys(filter: {facets: " + "[" * 3000 + "]" * 3000 + "}) }",
+    "aliases": "{" + each("a#: __typename", 101) + "}",
+    "a long alias": "{" + "a" * 200 + ": __typename }",
+    "depth": '{ workflow(id: "a") {' + "parent {" * 20 + "id" + "}" * 22,
+    "cost": "{ escalations(first: 1000) { nodes { history(first: 1000) { nodes { at kind } } } } }",
+    "statements": "{ workflows(first: 1000) { nodes {"
+    + each("a#: escalations(first: 0) { totalCount }", 10)
+    + "} } }",
+}
+LARGE = {
+    "tokens": "{" + "__typename " * 700_000 + "}",
+    "comments": "#\n" * 2_000_000 + "{ __typename }",
+    "operations times fragments": each("query q# { ...F }", 2500)
+    + f"fragment F on Query {{ {each('...G#', 2500)} }}"
+    + each("fragment G# on Query { __typename }", 2500),
+    "skipped fields": '{ workflow(id: "a") {'
+    + each("a#: parent { " + "...F parent { " * 12 + "id" + "}" * 13, 99)
+    + f"}} }} fragment F on Workflow {{ {each('s#: id @skip(if: true)', 4000)} }}",
+}
+VARIABLES = [
+    ("mutation($v: [ID!]!) { cancelEscalations(ids: $v) { ok } }", [1] * 2_000_000),
+    ("query($v: Filter) { facetKeys(filter: $v) }", {"ranges": [{"key": "k"}] * 500_000}),
+]
+INTROSPECTION = (
+    "{ __schema { types { fields { type { ...T ofType { ...T ofType { ...T } } } } } } }"
+    f"fragment T on __Type {{ fields {{ {each('a#: type { name kind ofType { name kind } }', 30)} }} }}"
+)
+
+
+def code(response):
+    return response["errors"][0]["extensions"]["code"]
+
+
+async def test_each_is_refused_with_a_code(server):
+    process, token = psutil.Process(server.process.pid), server.token(admin=True)
+    process.rlimit(resource.RLIMIT_CPU, (int(sum(process.cpu_times()[:2])) + CPU_SECONDS,) * 2)
+    process.rlimit(resource.RLIMIT_AS, (process.memory_info().vms + MEMORY,) * 2)
+
+    for name, query in (SMALL | LARGE).items():
+        assert code(await server.graphql(query, token=None)) == "UNAUTHENTICATED", name
+        assert code(await server.graphql(query, token=token)) == "LIMIT_EXCEEDED", name
+    assert code(await server.graphql(INTROSPECTION, token=None)) == "LIMIT_EXCEEDED"
+    cycle = "{ ...A } fragment A on Query { ...A }"
+    assert code(await server.graphql(cycle, token=None)) == "GRAPHQL_VALIDATION_FAILED"
+    async with websocket(server, token) as socket:
+        for name, query in SMALL.items():
+            assert await socket.error_code(await socket.subscribe(query)) == "LIMIT_EXCEEDED", name
+        for query, value in VARIABLES:
+            assert code(await server.graphql(query, {"v": value}, token)) == "LIMIT_EXCEEDED"
+            assert await socket.error_code(await socket.subscribe(query, {"v": value})) == "LIMIT_EXCEEDED"
+    for signed_in, size in ((None, 100_000), (token, 9 * 2**20)):
+        async with websocket(server, signed_in) as socket:
+            with suppress(ConnectionClosed):
+                await socket.send(type="ping", payload={"pad": "x" * size})
+            assert await socket.close_code() in ((1009, 1006) if signed_in else (1009,))  # Cut off mid-send.
+
+    everything = get_introspection_query(specified_by_url=True, input_value_deprecation=True, one_of=True)
+    assert "errors" not in await server.graphql(everything, token=None)
+    largest = {
+        "role": "r",
+        "batch": [str(n) for n in range(10_000)],
+        "envelope": {"list": [0] * 300_000},
+    }
+    create = "mutation($i: EscalationInput!) { createEscalation(input: $i) { ok } }"
+    assert await server.graphql(create, {"i": largest}) == {"data": {"createEscalation": {"ok": True}}}
+
+
+def test_cached_plans_count_against_the_cache():
+    """A short document can have a large plan, and another for each value of its conditions."""
+    operations = Operations(Settings())
+    query = (
+        f"query({each('$v#: Boolean!', 5)}) {{ {each('a#: me @skip(if: $v#) { id }', 5)}"
+        f" __schema {{ types {{ {each('a#: ofType { ...F }', 90)} }} }} }}"
+        "fragment F on __Type { " + "name kind description ofType { " * 8 + "name" + "}" * 9
+    )
+    for n in range(32):
+        operations.prepare(Request(query, variables={f"v{bit}": bool(n >> bit & 1) for bit in range(5)}))
+        kept = [plan for document in operations._documents.values() for plan in document.plans.values()]
+        assert sum(plan.size for plan in kept) < 10_000

@@ -1,0 +1,136 @@
+"""What streams cost the process that serves them, seen from inside it."""
+
+import asyncio
+import json
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from support import blocked, until
+from support.rows import key, transaction
+from support.subscribers import EVENTS, fill, open_bin
+from waitrow.engine import Caller
+from waitrow.engine.tasks import cancel_all
+from waitrow.gql.execution.operations import Operations
+from waitrow.gql.execution.request import Request
+from waitrow.gql.settings import Settings
+from waitrow.gql.transport.fanout import Fanout
+from waitrow.gql.transport.outbox import Outbox
+from waitrow.gql.transport.work import Turns
+
+LINKED = (
+    "subscription($after: String, $filter: EventFilter) { events(after: $after, filter: $filter) { %s } }"
+)
+
+
+class Process:
+    """A fan-out with no sockets. `call(routine, proceed)` stands before each statement."""
+
+    def __init__(self, engine, monkeypatch):
+        self.fanout, self.tasks, self.received = Fanout(engine, 2), [], []
+        self.call = lambda routine, proceed: proceed()
+        self._prepare = Operations(Settings()).prepare
+        database, call = engine.services.database, engine.services.database.call
+        monkeypatch.setattr(
+            database, "call", lambda name, *a, **k: self.call(name, lambda: call(name, *a, **k))
+        )
+
+    def subscribe(self, query, variables=None, sub="ann"):
+        outbox, operation = Outbox("", 3600), self._prepare(Request(query, variables=variables))
+        stream = self.fanout.stream(operation, Caller(id=sub, watch=["bin"]), outbox, "", "")
+        self.tasks += [asyncio.create_task(outbox.pour(self._write)), asyncio.create_task(stream)]
+
+    async def _write(self, head, payloads, tail):
+        self.received += (json.loads(payload)["data"] for payload in payloads)
+
+
+@pytest.fixture
+async def process(engine, monkeypatch):
+    process = Process(engine, monkeypatch)
+    yield process
+    await cancel_all(process.tasks)
+    await until(lambda: not engine.services.feed._audience.everyone)
+    assert not process.fanout._directory
+
+
+async def test_a_stream_ends_though_a_library_swallows_its_cancellation(engine, process):
+    """asyncpg's pool does, when the connection arrives in the same instant."""
+    reading = asyncio.Event()
+
+    async def swallow(routine, proceed):
+        if routine == "catch_up" and not reading.is_set():
+            reading.set()
+            with suppress(asyncio.CancelledError):
+                await asyncio.Future()
+        return await proceed()
+
+    process.call = swallow
+    process.subscribe(EVENTS, await open_bin(engine))
+    await reading.wait()
+    await cancel_all(process.tasks)
+    await until(lambda: not engine.services.feed._audience.everyone)
+
+
+async def test_large_rows_are_not_read_over_and_over(engine, process):
+    start, read = {"after": await engine.event_cursor()}, Counter()
+    for _ in range(30):
+        await engine.create_escalation(role="bin", envelope={"pad": "x" * 300_000})
+
+    async def weigh(routine, proceed):
+        read[routine] += len(text := await proceed())
+        return text
+
+    process.call = weigh
+    process.subscribe(LINKED % "escalation { envelope }", start)
+    await until(lambda: len(process.received) == 30)
+    assert read["read_rows"] < 2 * 30 * 300_000
+
+
+@pytest.mark.parametrize(
+    ("routine", "query"),
+    [
+        ("catch_up", EVENTS),
+        ("read_rows", LINKED % "escalation { id }"),
+        (
+            "activity",
+            "subscription($filter: EventFilter)"
+            '{ activity(filter: $filter, window: "1h", bucket: "1h") { added } }',
+        ),
+        ("search", "subscription($filter: Filter) { escalations(filter: $filter) { nodes { count } } }"),
+    ],
+    ids=lambda value: value[:10],
+)
+async def test_many_different_streams_leave_writes_a_connection(
+    routine, query, engine, process, database_url
+):
+    start = await open_bin(engine)
+    await fill(engine, 1)
+
+    async def slowly(name, proceed):
+        if name == routine:
+            await engine.services.database.pool.execute("select pg_advisory_xact_lock_shared(1)")
+        return await proceed()
+
+    process.call = slowly
+    async with transaction(database_url) as holder:
+        await holder.execute("select pg_advisory_xact_lock(1)")
+        for n in range(30):
+            process.subscribe(query, start | {"filter": {"roles": ["bin", f"other{n}"]}})
+        await blocked(holder, 2)
+        for n in range(30):
+            assert (await engine.accumulate(key("bin"), f"write{n}")).ok
+        assert await holder.fetchval("select count(*) from pg_locks where not granted and objid = 1") == 2
+    await until(lambda: len(process.received) >= 30)
+
+
+async def test_reruns_rest_only_while_much_is_written(engine, monkeypatch):
+    turns, rests, clock = Turns(engine, 3), [], [0.0]
+    monkeypatch.setattr("waitrow.gql.transport.work.monotonic", lambda: clock[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(asyncio.get_running_loop(), "call_later", lambda seconds, *_: rests.append(seconds))
+        for events in (0, 1, 5000):
+            async with turns.rerun():
+                engine.services.feed.events_read += events
+                clock[0] += 0.01
+    assert rests == pytest.approx([0, 0.004, 0.19])
