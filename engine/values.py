@@ -61,6 +61,8 @@ def _violation(error: ErrorDetails) -> Violation:
 
 # Text
 
+_PLAIN_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 def _text(value: str) -> str:
     if "\0" in value:
@@ -77,6 +79,8 @@ def _unreserved(value: str) -> str:
 def _row_id(value: object) -> str:
     if not isinstance(value, str | UUID):
         raise ValueError("must be a string")
+    if isinstance(value, str) and _PLAIN_UUID.fullmatch(value):
+        return value
     try:
         return str(UUID(str(value).strip()))
     except ValueError:
