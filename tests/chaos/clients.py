@@ -71,7 +71,7 @@ class Writer:
         while answer is None and (repeats or not tries):
             await self._connect()
             tries, sent = tries + 1, time.time()
-            answer = await self._try(head.encode() + body, verb)
+            answer = await self._try(head.encode() + body, verb, PATIENCE * min(tries, 10))
         parts = {"accumulateMany": arguments.get("adds"), "cancelEscalations": arguments.get("ids")}.get(verb)
         for part, each in zip(parts, answer, strict=True) if parts else [(arguments, answer)]:
             part = part if isinstance(part, dict) else {"by": {"id": part}}
@@ -87,10 +87,10 @@ class Writer:
             except OSError:
                 await asyncio.sleep(0.05)
 
-    async def _try(self, request, verb):
+    async def _try(self, request, verb, patience):
         replies, requests = self.connection
         with suppress(*LOST):
-            async with asyncio.timeout(PATIENCE * self.random.uniform(1, 2)):
+            async with asyncio.timeout(patience):
                 requests.write(request)
                 head = await replies.readuntil(b"\r\n\r\n")
                 response = json.loads(

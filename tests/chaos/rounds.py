@@ -100,7 +100,13 @@ async def _come_to_rest(url, history):
         await connection.close()
     stored = await Stored.read(url)
     for stream in history.streams:
-        wanted = stream.wanted(stored.events)
-        with suppress(AssertionError):
-            await until(lambda stream=stream, wanted=wanted: stream.seen[-1:] == wanted[-1:], 60, 0.1)
+        await _catch_up(stream, stream.wanted(stored.events)[-1:])
     return stored
+
+
+async def _catch_up(stream, last):
+    """Waits for the `last` event for as long as the stream makes progress."""
+    with suppress(AssertionError):
+        while stream.seen[-1:] != last:
+            count = len(stream.seen)
+            await until(lambda count=count: len(stream.seen) > count, 60, 0.1)

@@ -3,6 +3,7 @@
 import argparse
 import pickle
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -18,7 +19,7 @@ from chaos.rounds import CLIENTS, play
 
 
 def tally(counts):
-    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
 
 
 def summary(history, stored, found):
@@ -53,6 +54,7 @@ def main():
     parser.add_argument("--operations", type=int, default=100_000)
     parser.add_argument("--faults", type=int, default=100)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # Ends the fleet too.
     folder, began = Path(tempfile.mkdtemp(prefix="waitrow-chaos-")), time.monotonic()
     print(f"Logs are in {folder}, and stay there if the round fails.", file=sys.stderr)
     history, stored = uvloop.run(play(folder, **vars(options), say=lambda line: print(line, file=sys.stderr)))

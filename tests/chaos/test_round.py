@@ -1,6 +1,6 @@
 """A short round passes, and the checker objects when a fault is planted in its record."""
 
-import copy
+import pickle
 
 import pytest
 import uvloop
@@ -135,6 +135,6 @@ PLANTED = [
     ("plant", "broken", "complaint"), PLANTED, ids=[each[0].__name__ for each in PLANTED]
 )
 def test_the_checker_finds_a_planted_fault(record, plant, broken, complaint):
-    history, stored = copy.deepcopy(record)
+    history, stored = pickle.loads(pickle.dumps(record))
     plant(history, stored)
     assert any(complaint in found for found in violations(history, stored)[broken])

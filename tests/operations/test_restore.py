@@ -106,3 +106,29 @@ async def test_open_streams_survive_a_restore_only_if_they_saw_nothing_lost(clus
                 await add(other, "last")
                 assert await keys_after(engine, cursor, grown + 1) == [*keys, "last"]
                 assert [event.item_key for event in await take(behind, grown + 1)] == [*keys, "last"]
+
+
+async def test_a_stream_may_begin_before_its_server_has_noticed_that_the_log_shrank(engine, sql, monkeypatch):
+    await row(engine, signal_key="bin", accumulate={})
+    kept = await engine.event_cursor()
+    async with aclosing(engine.follow(after=kept)) as ahead:
+        await add(engine, "lost", "lost too")
+        await take(ahead, 2)
+
+        database, noticing, catch_ups = engine.services.database, asyncio.Event(), []
+        fetch = database.fetch
+
+        async def notice_late(shape, routine, *args):
+            if routine == "tail":
+                await noticing.wait()
+            try:
+                return await fetch(shape, routine, *args)
+            finally:
+                catch_ups.append(routine == "catch_up")
+                if sum(catch_ups) == 2:
+                    noticing.set()
+
+        monkeypatch.setattr(database, "fetch", notice_late)
+        await sql.execute("delete from waitrow.events where item_key like 'lost%'")
+        await add(engine, "new")
+        assert await keys_after(engine, kept, 1) == ["new"]
