@@ -161,5 +161,10 @@ class Database:
         return decode(shape, await self.call(routine, *args))
 
     async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
-        async with self.pool.acquire(timeout=CONNECT_SECONDS) as connection:
+        # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.
+        async with asyncio.timeout(CONNECT_SECONDS):
+            connection = await self.pool.acquire()
+        try:
             return await connection.fetchval(statement, *values, timeout=self.settings.statement_seconds)
+        finally:
+            await self.pool.release(connection, timeout=CONNECT_SECONDS)

@@ -4,6 +4,7 @@ import asyncio
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,18 +13,20 @@ import uvicorn
 import uvloop
 from uvicorn.lifespan.on import LifespanOn
 
+from waitrow.engine import limits
 from waitrow.engine.errors import SetupError
+from waitrow.engine.tasks import background
 
 BACKLOG = 8192  # Every subscriber reconnects at once after a restart.
-MESSAGE_BYTES = 8 * 2**20
 GRACE_SECONDS = 10
+STALLED_SECONDS = 120
 KEEP_ALIVE_SECONDS = 75  # Above the usual 60 of a proxy, so that the proxy is the one to close.
 
 
 def listen(host: str, port: int, *, reuse_port: bool = False) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host.strip("[]"), port), family=family, backlog=BACKLOG, reuse_port=reuse_port
         )
     except (OSError, TypeError) as error:
@@ -31,6 +34,9 @@ def listen(host: str, port: int, *, reuse_port: bool = False) -> socket.socket:
         raise SetupError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
         ) from None
+    if sys.platform == "linux":  # Connections inherit it, so the kernel drops those that take no more data.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:
@@ -52,7 +58,7 @@ def run(app: Any, listener: socket.socket, beside: Callable[[], Awaitable[None]]
         app,
         http="httptools",
         ws="websockets-sansio",
-        ws_max_size=MESSAGE_BYTES,
+        ws_max_size=limits.REQUEST_BYTES,
         ws_per_message_deflate=False,  # It would compress each event once for each subscriber.
         interface="asgi3",
         workers=1,
@@ -132,4 +138,19 @@ class _Server(uvicorn.Server):
                 with suppress(asyncio.CancelledError):
                     await companion
         finally:
-            await super().shutdown(sockets)
+            async with background(self._drop_stalled()):
+                await super().shutdown(sockets)
+
+    async def _drop_stalled(self) -> None:
+        """Closing waits for the write buffer, which never drains if the client has stopped reading."""
+        unsent: dict[Any, int] = {}
+        while True:
+            transports = [connection.transport for connection in self.server_state.connections]
+            before, unsent = (
+                unsent,
+                {transport: transport.get_write_buffer_size() for transport in transports},
+            )
+            for transport, size in unsent.items():
+                if size and size == before.get(transport):
+                    transport.abort()
+            await asyncio.sleep(1)
