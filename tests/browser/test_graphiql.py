@@ -20,9 +20,14 @@ def assets(tmp_path_factory, program):
 
 
 async def press_play(page, tab):
-    await page.get_by_role("tablist").get_by_role("button", name=tab, exact=True).click()
-    await expect(page.get_by_label("Query Editor")).to_contain_text(f" {tab}")
-    await page.get_by_role("button", name="Execute query").click()
+    """Presses as soon as the tab is drawn, before GraphiQL has parsed it."""
+    choose_and_play = """async (tab) => {
+      tab.click();
+      await new Promise(requestAnimationFrame);
+      document.querySelector(".graphiql-execute-button").click();
+    }"""
+    await expect(page.get_by_label("Query Editor")).to_contain_text("{")
+    await page.get_by_role("tablist").get_by_role("button", name=tab, exact=True).evaluate(choose_and_play)
 
 
 async def run(page, tab):

@@ -153,6 +153,22 @@ async def test_a_batch_is_filled_and_flagged_by_keyboard(board, create, engine):
     )
 
 
+async def test_a_long_batch_is_searched_and_a_form_can_be_edited_as_json(board, create, engine):
+    await engine.save_form("bin", {"properties": {"notes": {"type": "string"}}})
+    batch = await create(batch=[f"Part-{n}" for n in range(10_000)])
+    page = await board(f"/rows/{batch}")
+    await expect(page.locator(".checklist li")).to_have_count(100)
+
+    await page.get_by_label("Find an open key").fill("part-9999")
+    await button(page, "Fill Part-9999").click()
+    await page.get_by_label("notes").fill("last")
+    await button(page, "Edit as JSON").click()
+    await expect(page.get_by_label("Payload")).to_have_value('{\n  "notes": "last"\n}')
+    await page.get_by_label("Payload").fill('{"notes": "last", "lot": 7}')
+    await button(page, "Submit").click()
+    await expect(page.locator(".checklist li.filled")).to_contain_text("lot: 7")
+
+
 async def test_the_documented_form_has_defaults_lookups_and_violations(board, create, engine):
     schema = json.loads(re.search(r"```json\n(.*?)```", DOCS.read_text(), re.DOTALL)[1])
     await engine.save_form("approvals", schema)

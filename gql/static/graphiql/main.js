@@ -20,9 +20,20 @@ function authorized(typed) {
   return headers;
 }
 
-function fetcher(operation, { headers: typed, documentAST } = {}) {
+// GraphiQL's own reading of the editor lags a change of tab, so a quick press would get the last tab's.
+function definition({ query, operationName }) {
+  const { parse, getOperationAST } = GraphiQL.GraphQL;
+  try {
+    return getOperationAST(parse(query), operationName) ?? getOperationAST(parse(query));
+  } catch {
+    return null; // The server reports the syntax error.
+  }
+}
+
+function fetcher(asked, { headers: typed } = {}) {
   const headers = authorized(typed);
-  const chosen = documentAST && GraphiQL.GraphQL.getOperationAST(documentAST, operation.operationName);
+  const chosen = definition(asked);
+  const operation = { ...asked, operationName: chosen?.name?.value };
   if (chosen?.operation === "subscription") {
     const connectionParams = { Authorization: headers.get("Authorization") };
     const client = graphqlWs.createClient({ url: ENDPOINT.replace(/^http/, "ws"), connectionParams });
