@@ -19,6 +19,7 @@ from .tasks import RETRY_SECONDS, forever, wait_for
 PAGE = 1_000
 POLL_SECONDS = 1.0
 READ_GAP = 0.005  # Under load, lets events gather into batches.
+WATCH_GAP = 0.05  # The same, while there are only live queries, which do not need each event at once.
 RERUN_GAP = 0.25
 
 
@@ -150,7 +151,8 @@ class Feed:
             self._audience.deliver(events, containing)
             if len(events) == PAGE:
                 self._bell.set()
-            await asyncio.sleep(READ_GAP)
+            hurry = self._audience.followers or len(events) in (1, PAGE)
+            await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
 
     async def _match_facets(self, events: list[Event]) -> dict[bytes, set[str]]:
         """Which of the events' rows contain each facet filter in use, by newcomers too."""

@@ -4,13 +4,14 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 from .caller import Caller
 from .models import Event
 
 BACKLOG = 2_000
+
+Seat = tuple[str, str, str | None]
 
 
 def _set(values: list[Any] | None) -> frozenset[Any] | None:
@@ -23,11 +24,18 @@ class Interest:
     def __init__(self, caller: Caller, filter: Mapping[str, Any]) -> None:
         self.caller = caller
         self.filter = filter
-        self.ids = _set(filter.get("escalation_ids"))
+        self._ids = _set(filter.get("escalation_ids"))
         self.facets = bytes(filter["facets"]) if filter.get("facets") is not None else None
         self._roles = _set(filter.get("roles"))
         self._kinds = _set(filter.get("kinds"))
         self._item_key = filter.get("item_key")
+
+    def seats(self) -> list[Seat]:
+        """Where all of its events pass: by row if it names rows, or else by role if it can."""
+        namespace, roles = self.caller.namespace, self.caller.sees if self._roles is None else self._roles
+        if self._ids is not None:
+            return [(namespace, "row", id) for id in self._ids]
+        return [(namespace, "any", None)] if roles is None else [(namespace, "role", role) for role in roles]
 
     def concerns(self, event: Event) -> bool:
         """Whether a view might have changed, which includes a row leaving the caller's sight."""
@@ -84,23 +92,25 @@ class Follower(Watcher):
 
 
 class Audience:
-    """Watchers by namespace and, where they name rows, by row, so that an event meets only its own."""
+    """Watchers by namespace, and by row or role, so that an event meets only its own."""
 
     def __init__(self) -> None:
         self.everyone: set[Watcher] = set()
-        self._seats: defaultdict[tuple[str, str | None], set[Watcher]] = defaultdict(set)
+        self.followers = 0
+        self._seats: defaultdict[Seat, set[Watcher]] = defaultdict(set)
 
     @contextmanager
     def seating(self, watcher: Watcher) -> Iterator[None]:
-        interest = watcher.interest
-        seats = [(interest.caller.namespace, id) for id in ([None] if interest.ids is None else interest.ids)]
+        seats = watcher.interest.seats()
         self.everyone.add(watcher)
+        self.followers += isinstance(watcher, Follower)
         for seat in seats:
             self._seats[seat].add(watcher)
         try:
             yield
         finally:
             self.everyone.discard(watcher)
+            self.followers -= isinstance(watcher, Follower)
             for seat in seats:
                 self._seats[seat].discard(watcher)
                 if not self._seats[seat]:
@@ -110,8 +120,9 @@ class Audience:
         return {watcher.interest.facets for watcher in self.everyone if watcher.interest.facets}
 
     def deliver(self, events: list[Event], containing: Mapping[bytes, set[str]]) -> None:
-        seats = self._seats
         for event in events:
-            near = seats.get((event.namespace, event.escalation_id), ())
-            for watcher in chain(seats.get((event.namespace, None), ()), near):
+            namespace, roles = event.namespace, {event.role, event.previous_role, event.current_role}
+            seats: list[Seat] = [(namespace, "any", None), (namespace, "row", event.escalation_id)]
+            seats += [(namespace, "role", role) for role in roles]
+            for watcher in set[Watcher]().union(*filter(None, map(self._seats.get, seats))):
                 watcher.offer(event, containing)

@@ -34,7 +34,7 @@ from .request import Request
 from .selection import Selection
 from .sizes import MOST_INPUT_VALUES, MOST_TOKENS, fits_when_spread, variables_fit
 
-MOST_INTROSPECTED = 50_000  # The whole schema is about a fifth of this.
+MOST_INTROSPECTED = 50_000  # The whole schema is about a sixth of this.
 _CACHED_CHARACTERS = 512 * limits.KIB
 _CHARACTERS_PER_FIELD = 8  # A planned field takes as much memory as this much parsed text.
 

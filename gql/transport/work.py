@@ -12,7 +12,7 @@ from waitrow.engine.tasks import RETRY_SECONDS
 
 T = TypeVar("T")
 
-_REST_PER_EVENT = 0.004
+_REST_PER_EVENT = 0.002
 _REST_PER_SECOND_OF_WORK = 19
 _LONGEST_REST = 1.0
 

@@ -6,9 +6,11 @@ import WebSocket from "ws";
 
 const [library, url, after, ...tokens] = process.argv.slice(2);
 const say = (value) => console.log(JSON.stringify(value));
-const signIn = () => ({ Authorization: `Bearer ${tokens.length > 1 ? tokens.shift() : tokens[0]}` });
+function signIn() {
+  say("signing in");
+  return { Authorization: `Bearer ${tokens.length > 1 ? tokens.shift() : tokens[0]}` };
+}
 const pause = () => new Promise((resolve) => setTimeout(resolve, 100));
-const on = { connected: () => say("connected") };
 
 const client =
   library === "graphql-ws"
@@ -19,9 +21,8 @@ const client =
         retryAttempts: Infinity,
         retryWait: pause,
         shouldRetry: () => true,
-        on,
       })
-    : sseClient({ url, headers: signIn, retryAttempts: Infinity, retry: pause, on });
+    : sseClient({ url, headers: signIn, retryAttempts: Infinity, retry: pause });
 
 const variables = { after };
 const query = "subscription ($after: String) { events(after: $after) { cursor kind version } }";

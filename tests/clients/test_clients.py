@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -45,21 +46,26 @@ async def test_the_graphql_http_audit(server):
 
 async def test_npm_clients_resume_after_expiry_and_a_restart(server, engine):
     start, url = await open_bin(engine), f"{server.url}/graphql"
-    tokens = server.token(roles=["bin"], expires_in=8), server.token(roles=["bin"])
+    tokens = server.token(roles=["bin"], expires_in=4), server.token(roles=["bin"])
+    sign_ins = Counter()
 
     async def expect(*lines):
+        """These lines, and at least two sign-ins since the start: the second follows the expiry."""
         for read in (websocket, sse):
-            for expected in lines:
-                while (line := await read()) == "connected" and expected != "connected":
-                    pass
-                assert line == expected
+            seen = []
+            while len(seen) < len(lines) or sign_ins[read] < 2:
+                if (line := await read()) == "signing in":
+                    sign_ins[read] += 1
+                else:
+                    seen.append(line)
+            assert seen == list(lines)
 
     async with (
         node("follow.js", "graphql-ws", url, start["after"], *tokens) as websocket,
         node("follow.js", "graphql-sse", url, start["after"], *tokens) as sse,
     ):
         await fill(engine, 2)
-        await expect(2, 3, "connected")
+        await expect(2, 3)
         await fill(engine, 1, "expired")
         await expect(4)
         await asyncio.to_thread(server.stop)

@@ -1,4 +1,4 @@
-"""Requests built to be slow or large, sent to a server that the kernel holds to a budget."""
+"""Each limit refuses with a code, and within a budget of memory and time that the kernel enforces."""
 
 import resource
 from contextlib import suppress
@@ -8,6 +8,7 @@ from graphql import get_introspection_query
 from websockets.exceptions import ConnectionClosed
 
 from support.streams import websocket
+from support.subscribers import EVENTS
 from waitrow.gql.execution.operations import Operations
 from waitrow.gql.execution.request import Request
 from waitrow.gql.settings import Settings
@@ -108,3 +109,27 @@ def test_cached_plans_count_against_the_cache():
         operations.prepare(Request(query, variables={f"v{bit}": bool(n >> bit & 1) for bit in range(5)}))
         kept = [plan for document in operations._documents.values() for plan in document.plans.values()]
         assert sum(plan.size for plan in kept) < 10_000
+
+
+async def test_sockets_are_held_to_the_protocol_and_the_limits(start_server):
+    limits = {"MAX_SUBSCRIPTIONS_PER_CONNECTION": 1, "MAX_CONNECTIONS_PER_CALLER": 1, "SIGN_IN_SECONDS": 2}
+    server = start_server(env={f"WAITROW_{name}": value for name, value in limits.items()})
+    token, query = server.token(), "subscription { queues { role } }"
+    init = {"type": "connection_init", "payload": {"authorization": f"Bearer {token}"}}
+    async with websocket(server, token) as socket:
+        assert await socket.error_code(await socket.subscribe("{")) == "GRAPHQL_PARSE_FAILED"
+        assert await socket.error_code(await socket.subscribe(EVENTS, {"after": "x"})) == "BAD_INPUT"
+        assert await socket.error_code(await socket.subscribe(EVENTS, {"after": "99-f"})) == "CURSOR_EXPIRED"
+        assert await socket.next(await socket.subscribe("{ me { id } }")) == {"id": "ann"}
+        await socket.next(await socket.subscribe(query))
+        assert await socket.error_code(await socket.subscribe(query)) == "LIMIT_EXCEEDED"
+        for message, code in [
+            (init, 1013),
+            ({"type": "connection_init"}, 4403),
+            ({"type": "subscribe", "id": "1", "payload": {"query": query}}, 4401),
+            ({"type": "hello"}, 4400),
+            ({"type": "ping"}, 4408),
+        ]:
+            async with websocket(server) as other:
+                await other.send(**message)
+                assert await other.close_code() == code

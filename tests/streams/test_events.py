@@ -118,6 +118,7 @@ async def test_payloads_far_larger_than_a_notification(shared, tenant, token):
 
 
 async def test_each_filter_is_the_same_live_resumed_and_queried(shared, tenant, token):
+    beginning = {"after": await tenant.event_cursor()}
     a = await row(tenant, role="bin", accumulate={}, metadata={"dock": 1, "tags": ["x", "y"], "n": None})
     b = await row(tenant, role="desk", metadata={"dock": 2, "deep": {"er": True}})
     c = await row(tenant, role="secret", batch=["k", "m"], metadata={"dock": 1})
@@ -163,9 +164,9 @@ async def test_each_filter_is_the_same_live_resumed_and_queried(shared, tenant, 
             for filter, wanted in cases
         ]
         live = [await subscribe(socket, EVENTS, start | {"filter": filter}) for socket, _, filter, _ in views]
-        for socket in (all_seeing, limited):  # A first value waits its turn behind those before it.
-            await socket.next(await socket.subscribe("subscription { queues { role } }"))
-            await socket.send(type="complete", id=str(len(cases) + 1))
+        for socket in (all_seeing, limited):  # Streams catch up in turn, so the earlier ones are now live.
+            only_one = {"filter": {"escalationIds": [a["id"]], "kinds": ["CREATED"]}}
+            await socket.next(await socket.subscribe(EVENTS, beginning | only_one))
         await tenant.accumulate(a, "k")
         await ann.claim_escalation(b)
         await ann.release_escalation(b)
@@ -256,3 +257,13 @@ async def test_a_lost_cursor_is_refused_and_an_open_stream_outlives_pruning(serv
             # As after a restore: the log no longer has an event that the streams have passed.
             await sql.execute("delete from waitrow.events where version = 5")
             assert [await stream.error_code() for stream in timely + quiet] == ["CURSOR_EXPIRED"] * 4
+
+
+async def test_a_burst_longer_than_a_page_or_a_backlog(shared, tenant, token):
+    start, watcher = await open_bin(tenant), token(watch=["bin"])
+    async with both(shared, watcher, EVENTS, start) as early:
+        await fill(tenant, 3000)
+        async with both(shared, watcher, EVENTS, start) as late:
+            await fill(tenant, 2, "more")
+            for versions in await asyncio.gather(*(stream.versions(3002) for stream in early + late)):
+                assert versions == list(range(2, 3004))

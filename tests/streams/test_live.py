@@ -143,3 +143,27 @@ async def test_a_run_and_its_rows(shared, tenant, token):
         await rows.reaches(page("w"))
         await tenant.resolve_escalation(key("w"), {})
         await run.reaches({"status": "COMPLETED", "escalations": {"totalCount": 1}})
+
+
+async def test_a_row_is_awaited_pinned_and_completed(shared, tenant, token):
+    query = 'subscription { escalation(by: {facet: {key: "lane", value: 1}}) { signalKey status } }'
+    async with websocket(shared, token(roles=["bin"])) as socket:
+        id = await socket.subscribe(query)
+        assert await socket.next(id) is None
+        await open_bin(tenant, metadata={"lane": 1})
+        assert await socket.next(id) == {"signalKey": "bin", "status": "PENDING"}
+        await tenant.create_escalation(signal_key="urgent", role="bin", priority=1, metadata={"lane": 1})
+        assert (await socket.next(await socket.subscribe(query)))["signalKey"] == "urgent"
+        await fill(tenant, 1)  # It changes nothing that is selected, so nothing is sent.
+        await tenant.cancel_escalation(key("bin"))
+        assert await socket.next(id) == {"signalKey": "bin", "status": "CANCELLED"}
+        assert (await socket.message(id))["type"] == "complete"
+
+
+async def test_a_late_joiner_sees_its_own_write(shared, tenant, token):
+    await open_bin(tenant)
+    query = "subscription { escalations { nodes { count } } }"
+    async with websocket(shared, token(roles=["bin"])) as socket:
+        for count in range(5):
+            assert await socket.next(await socket.subscribe(query)) == {"nodes": [{"count": count}]}
+            await fill(tenant, 1, f"round{count}")

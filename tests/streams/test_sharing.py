@@ -12,7 +12,7 @@ from support.rows import key, transaction
 from support.subscribers import EVENTS, fill, open_bin
 from waitrow.engine import Caller
 from waitrow.engine.tasks import cancel_all
-from waitrow.gql.execution.operations import Operations
+from waitrow.gql.execution.operations import Operation, Operations
 from waitrow.gql.execution.request import Request
 from waitrow.gql.settings import Settings
 from waitrow.gql.transport.fanout import Fanout
@@ -133,4 +133,19 @@ async def test_reruns_rest_only_while_much_is_written(engine, monkeypatch):
             async with turns.rerun():
                 engine.services.feed.events_read += events
                 clock[0] += 0.01
-    assert rests == pytest.approx([0, 0.004, 0.19])
+    assert rests == pytest.approx([0, 0.002, 0.19])
+
+
+async def test_resumed_streams_come_to_share_one_execution(engine, process, monkeypatch):
+    runs, deliver = [], Operation.deliver
+    monkeypatch.setattr(Operation, "deliver", lambda *args: runs.append(1) or deliver(*args))
+    cursors = [await open_bin(engine)]
+    await fill(engine, 1, "early")
+    cursors.append({"after": await engine.event_cursor()})
+    for n in range(10):
+        process.subscribe(EVENTS, cursors[n % 2], f"user{n}")
+    await until(lambda: len(process.received) == 5)
+    await fill(engine, 3)
+    await until(lambda: len(process.received) == 35)
+    versions = sorted(data["events"]["version"] for data in process.received)
+    assert versions == [2] * 5 + [3] * 10 + [4] * 10 + [5] * 10 and len(runs) == 4

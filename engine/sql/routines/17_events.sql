@@ -158,15 +158,21 @@ end $$;
 -- For each of `facets`, which of the rows `ids` contain it. Joining on one plain pair of each filter first
 -- saves trying every row against thousands of filters.
 create or replace function waitrow.rows_containing(ids jsonb, facets jsonb) returns json
-language sql stable set enable_nestloop = off set jit = off as $$
+language plpgsql stable set plan_cache_mode = force_generic_plan
+set enable_seqscan = off set enable_nestloop = off set jit = off as $$
+declare
+  matches json;
+begin
   with touched as materialized (select e from waitrow.escalations e where id = any(waitrow.texts(ids)::uuid[])),
+  pairs as materialized (select (e).id, key, value from touched, jsonb_each((e).metadata)),
   wanted as materialized (
     select * from jsonb_array_elements(facets) with ordinality given (whole, n) left join lateral (
       select * from jsonb_each(whole)
       where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names()) limit 1) pair on true),
   candidates as materialized (
-    select n, whole, e from wanted join (touched cross join jsonb_each((e).metadata)) using (key, value)
+    select n, whole, e from wanted join pairs using (key, value) join touched on (e).id = pairs.id
     union all select n, whole, e from wanted, touched where key is null)
-  select json_agg(coalesce(found, '[]') order by n) from wanted
-  left join (select n, json_agg((e).id) as found from candidates where waitrow.contains(e, whole) group by n) m using (n)
-$$;
+  select json_agg(coalesce(matched, '[]') order by n) into matches from wanted left join (
+    select n, json_agg((e).id) as matched from candidates where waitrow.contains(e, whole) group by n) m using (n);
+  return matches;
+end $$;
