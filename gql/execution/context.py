@@ -8,7 +8,7 @@ from graphql.execution.values import VariableValues
 from waitrow.engine import Engine
 
 from .plan import Plan, arguments_of
-from .selection import STEP, Selection
+from .selection import Selection
 
 
 @dataclass(slots=True)
@@ -33,6 +33,10 @@ class Context:
         # By the ids of a selection and a parent. Holding the parent keeps its id from being reused.
         self.loaded: dict[tuple[int, int], tuple[object, Any]] = {}
 
+    def value(self, selection: Selection, parent: object) -> Any:
+        """A nested field's value once `prefetch` has run, or the error that reading it raised."""
+        return self.loaded[id(selection), id(parent)][1] if selection.load else selection.step(parent)
+
     async def prefetch(self, selection: Selection, values: list[Any]) -> None:
         """Read all that is selected below `values`, a level at a time, so that no nested resolver waits."""
         parents = [
@@ -47,7 +51,7 @@ class Context:
             if inner.load:
                 await self.load(inner, parents)
             elif inner.loads:
-                await self.prefetch(inner, [*map(inner.definition.extensions[STEP], parents)])
+                await self.prefetch(inner, [*map(inner.step, parents)])
 
     async def load(self, selection: Selection, parents: list[Any]) -> None:
         """Read one batched field. A failure stays on that field, so it cannot hide a write's outcome."""

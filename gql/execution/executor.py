@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from graphql import GraphQLObjectType
 from graphql.execution import Executor
+from graphql.pyutils import Path
 
 from waitrow.engine import limits
 from waitrow.engine.errors import LimitExceeded
@@ -34,12 +35,19 @@ class PlannedExecutor(Executor[None]):
         self,
         object_type: GraphQLObjectType,
         selection: Any,
-        _info: Any,
+        info: Any,
         path: Any,
         value: Any,
         _position: None,
     ) -> Any:
         result = self._attributes(selection, value)
+        for key, inner in selection.ready:  # Already resolved, so their arguments need no coercing again.
+            kind, place = inner.definition.type, Path(path, key, object_type.name)
+            try:
+                ready = self.context_value.value(inner, value)
+                result[key] = self.complete_value(kind, inner, info, place, ready, None)
+            except Exception as error:
+                self.handle_field_error(error, kind, inner, place)
         if selection.resolved:
             result |= self.execute_fields(object_type, value, path, selection.resolved, None)  # type: ignore[arg-type]
         return result
@@ -47,7 +55,7 @@ class PlannedExecutor(Executor[None]):
     def complete_list_value(
         self, list_type: Any, selection: Any, info: Any, path: Any, values: Any, _position: None
     ) -> Any:
-        if selection.fields and not selection.resolved:
+        if selection.fields and not (selection.ready or selection.resolved):
             return [self._attributes(selection, value) for value in values]
         return self.complete_iterable_value(list_type.of_type, selection, info, path, values, None)
 

@@ -30,18 +30,22 @@ class Selection(list[FieldDetails]):
         self.type: GraphQLNamedType = get_named_type(definition.type)
         self.fields = fields
         self.load = definition.extensions.get(LOAD)
+        self.step: Any = definition.extensions.get(STEP)
         self.loads: bool = any(field.load or field.loads for field in fields.values())
 
         # The fields below, by how they are answered. `blank` fixes their order.
         self.blank: dict[str, Any] = dict.fromkeys(fields)
         self.plain: list[tuple[str, Read]] = []
         self.large: list[tuple[str, Read]] = []
+        self.ready: list[tuple[str, Selection]] = []
         self.resolved: dict[str, Any] = {}
         for key, field in fields.items():
             if field.name == "__typename":
                 self.blank[key] = self.type.name
             elif read := field.definition.extensions.get(PLAIN):
                 (self.large if field.definition.extensions.get(LARGE) else self.plain).append((key, read))
+            elif field.load or field.step:
+                self.ready.append((key, field))
             else:
                 self.resolved[key] = field
 

@@ -75,7 +75,7 @@ def _bind_attribute(field: GraphQLField, read: Callable[[Any], Any], *, large: b
 
 def _loaded(parent: object, info: "GraphQLResolveInfo[Context]", /, **_arguments: object) -> object:
     context: Context = info.context
-    return context.loaded[id(context.plan.find(info.parent_type, info.field_nodes)), id(parent)][1]
+    return context.value(context.plan.find(info.parent_type, info.field_nodes), parent)
 
 
 def _prefetching(resolver: Callable[..., Any]) -> Callable[..., Any]:
