@@ -12,7 +12,7 @@ import asyncpg
 import msgspec
 from typing_extensions import TypeForm
 
-from .errors import LimitExceeded, SetupError, Unavailable, WaitrowError
+from .errors import LimitExceeded, SetupError, TimedOut, Unavailable, WaitrowError
 from .settings import EngineSettings
 
 T = TypeVar("T")
@@ -40,6 +40,11 @@ BEHIND_A_POOLER = (
     "The database seems to be behind a pooler such as PgBouncer. "
     "Set WAITROW_LISTEN_URL to a direct connection to the same database."
 )
+_DIRECT_SESSION = {
+    "default_transaction_isolation": "read committed",
+    # Postgres sends a result before it commits. A frozen process that stops reading must not keep locks.
+    "tcp_user_timeout": "10s",
+}
 _RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError}
 
 
@@ -76,6 +81,7 @@ class Database:
     def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
         self.pool = pool
         self._opened = opened
+        self._reading = asyncio.Semaphore(max(2, settings.pool_size // 2))
         self.settings = settings
         self._loop = asyncio.get_running_loop()
 
@@ -99,9 +105,7 @@ class Database:
                 reset=_keep_session,
                 timeout=CONNECT_SECONDS,
                 statement_cache_size=0 if pooled else 100,
-                server_settings=session
-                if pooled
-                else session | {"default_transaction_isolation": "read committed"},
+                server_settings=session if pooled else session | _DIRECT_SESSION,
             )
             await pool.release(await pool.acquire())
         except ValueError:
@@ -160,11 +164,27 @@ class Database:
     async def fetch(self, shape: TypeForm[T], routine: str, *args: object) -> T:
         return decode(shape, await self.call(routine, *args))
 
+    async def read(self, routine: str, *args: object) -> str:
+        """As `call`, on half of the pool at most, so that callers' reads leave writes and leases the rest."""
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await self._reading.acquire()
+        except TimeoutError:
+            raise Unavailable("The database is busy with other reads. Try again.") from None
+        try:
+            return await self.call(routine, *args)
+        finally:
+            self._reading.release()
+
     async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
         # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.
         async with asyncio.timeout(CONNECT_SECONDS):
             connection = await self.pool.acquire()
         try:
             return await connection.fetchval(statement, *values, timeout=self.settings.statement_seconds)
+        except TimeoutError:
+            raise TimedOut(
+                "The database did not answer in time. Try again; a write may have landed."
+            ) from None
         finally:
             await self.pool.release(connection, timeout=CONNECT_SECONDS)

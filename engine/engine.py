@@ -11,6 +11,7 @@ from .doorbell import Doorbell
 from .errors import Unavailable
 from .events import Events
 from .feed import Feed
+from .housekeeping import keep_house
 from .migrations import migrate
 from .models import Health
 from .postgres import private_postgres
@@ -19,7 +20,7 @@ from .runs import Runs
 from .scope import Services, arguments
 from .settings import EngineSettings
 from .tasks import background
-from .timers import keep_house, keep_time
+from .timers import keep_time
 from .values import Duration
 from .writer import Writer
 from .writes import Writes

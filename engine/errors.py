@@ -39,6 +39,10 @@ class Unavailable(WaitrowError):
     code = "UNAVAILABLE"
 
 
+class TimedOut(Unavailable):
+    """A statement outlasted `statement_seconds`."""
+
+
 class SetupError(WaitrowError):
     """waitrow cannot start as configured. The message gives the remedy."""
 

@@ -11,10 +11,10 @@ import msgspec
 
 from .database import Database
 from .doorbell import Doorbell
-from .errors import BadInput, CursorExpired, Unavailable
+from .errors import BadInput, CursorExpired
 from .followers import Audience, Follower, Interest, Watcher
 from .models import Event, Violation
-from .tasks import RETRY_SECONDS, forever, wait_for
+from .tasks import forever, patiently, wait_for
 
 PAGE = 1_000
 POLL_SECONDS = 1.0
@@ -107,13 +107,11 @@ class Feed:
                 self._cursor = ""
 
     async def _patiently(self, shape: Any, routine: str, *args: object) -> Any:
-        """Streams stay open through an outage."""
-        while True:
-            try:
-                async with self._turns:
-                    return await self._database.fetch(shape, routine, *args)
-            except Unavailable:
-                await asyncio.sleep(RETRY_SECONDS)
+        async def attempt() -> Any:
+            async with self._turns:
+                return await self._database.fetch(shape, routine, *args)
+
+        return await patiently(attempt)
 
     async def _catch_up(self, interest: Interest, cursor: str, until: int) -> tuple[list[Event], str]:
         page: tuple[list[Event], str] | None = await self._patiently(
@@ -133,14 +131,16 @@ class Feed:
         self._bell.clear()
         if not (cursor := self._cursor):
             return
+        # Apart from the read, since a process that froze while taking a large result would keep its lock.
+        if (end := await self.publish()) == cursor:
+            return
         events = await self._database.fetch(
-            list[Event] | None, "tail", read_event_cursor(cursor), cursor, PAGE
+            list[Event] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
         )
-        end = await self.publish() if events is None else None
         containing = await self._match_facets(events) if events else {}
         if cursor != self._cursor:
             return  # Everyone left meanwhile, and whoever came next started from a place of their own.
-        if end is not None:
+        if events is None:
             # The database went back in time. Each follower finds out whether its own cursor survived.
             self._cursor = end
             for watcher in self._audience.everyone:

@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from . import limits
+from .exact_json import Misplaced
 from .models import EventKind, Kind, OrderField, Status, WorkflowStatus
 from .values import (
     NUMBER,
@@ -25,7 +26,6 @@ from .values import (
     Json,
     Key,
     Metadata,
-    Misplaced,
     Moment,
     Name,
     PageSize,

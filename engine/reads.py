@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from types import GenericAlias
 from typing import Any, Literal, get_args
 
+from pydantic.alias_generators import to_camel
+
 from .inputs import Filter, Order, Selector
 from .models import Escalation, FacetCount, FacetStats, HeldWrite, Item, OrderField, Page, Queue
 from .paging import page, read_cursor, write_cursor
@@ -13,6 +15,7 @@ from .values import Integer, Moment, RowId
 # The parts of a row that can be large, and so are read only on request.
 Part = Literal["metadata", "envelope", "resolver_payload", "pending_keys", "flags", "form", "lookup"]
 WHOLE: frozenset[Part] = frozenset(get_args(Part))
+PARTS_BY_FIELD = {to_camel(part): part for part in get_args(Part)}
 
 _SORT_VALUES: dict[str, Any] = {
     "priority": Integer,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -39,13 +41,31 @@ def arguments(required: dict[str, Any] | None = None, /, **optional: Any) -> dic
     return clean
 
 
+class _Response:
+    """One response's reads take turns, so that it can neither crowd out others nor overshoot its limit."""
+
+    def __init__(self) -> None:
+        self._room = limits.RESPONSE_BYTES
+        self._turn = asyncio.Lock()
+
+    async def read(self, read: Callable[[], Awaitable[str]]) -> str:
+        async with self._turn:
+            if self._room >= 0:
+                text = await read()
+                self._room -= len(text)
+                if self._room >= 0:
+                    return text
+                del text  # The error's traceback would keep it.
+        raise LimitExceeded("One response may read 128 MiB of JSON. Ask for fewer rows or fields.")
+
+
 class Scope:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.caller = TRUSTED
         self._connection: Connection | None = None
         self._fence: dict[str, Any] = {}
-        self._unread: int | None = None
+        self._response: _Response | None = None
 
     def acting_as(self, caller: Caller) -> Self:
         """This engine, with the identity, rights and namespace of `caller`."""
@@ -53,7 +73,7 @@ class Scope:
 
     def for_response(self, caller: Caller) -> Self:
         """As `acting_as`, and reading no more JSON than one response may hold."""
-        return self._with(caller=caller, _unread=limits.RESPONSE_BYTES)
+        return self._with(caller=caller, _response=_Response())
 
     def within(self, connection: asyncpg.Connection[Any] | asyncpg.pool.PoolConnectionProxy[Any]) -> Self:
         """This engine on your connection, so that its writes commit or roll back with your transaction."""
@@ -69,15 +89,9 @@ class Scope:
         return scope
 
     async def _read(self, shape: TypeForm[T], routine: str, *args: object) -> T:
-        self._spend(0)
-        text = await self.services.database.call(
-            routine, self.caller.rights, *args, connection=self._connection
-        )
-        self._spend(len(text))
-        return decode(shape, text)
-
-    def _spend(self, size: int) -> None:
-        if self._unread is not None:
-            self._unread -= size
-            if self._unread < 0:
-                raise LimitExceeded("One response may read 128 MiB of JSON. Ask for fewer rows or fields.")
+        database, call = self.services.database, (routine, self.caller.rights, *args)
+        if self._connection is not None:
+            return decode(shape, await database.call(*call, connection=self._connection))
+        if self._response is None:
+            return decode(shape, await database.read(*call))
+        return decode(shape, await self._response.read(lambda: database.read(*call)))

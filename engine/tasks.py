@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from .errors import Unavailable
+
+T = TypeVar("T")
 
 log = logging.getLogger("waitrow")
 RETRY_SECONDS = 0.25
@@ -41,6 +43,15 @@ async def forever(name: str, turn: Callable[[], Awaitable[object]]) -> NoReturn:
             if not failing:
                 log.warning("%s paused: %s", name, error, exc_info=not isinstance(error, Unavailable))
             failing = True
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Tries until the database is back."""
+    while True:
+        try:
+            return await attempt()
+        except Unavailable:
             await asyncio.sleep(RETRY_SECONDS)
 
 

@@ -57,10 +57,15 @@ def _target(ticket: _Ticket) -> str:
 
 
 def _goes_alone(command: Command) -> bool:
-    """A large command would hold up its neighbours, and a form must commit before they are checked by it."""
-    if command["verb"] == "save_form":
-        return True
-    return len(command.get("payload", b"")) > SHARED_BYTES or command.get("heavy", False)
+    """Whether the command could keep its neighbours waiting, by its size or by all that it may touch.
+
+    A new form goes alone too, since it must commit before others are checked against it.
+    """
+    return (
+        command["verb"] in ("terminate", "retry", "save_form")
+        or "filter" in command
+        or len(msgspec.json.encode(command)) > SHARED_BYTES
+    )
 
 
 class Writer:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 import jwt
+from cachetools import FIFOCache
 
 from waitrow.engine.caller import Caller
 from waitrow.engine.errors import BadInput, SetupError, WaitrowError
@@ -36,7 +37,7 @@ class Session:
 class Authenticator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._verified: dict[str | None, tuple[Session, float]] = {}
+        self._verified: FIFOCache[str, tuple[Session, float]] = FIFOCache(REMEMBERED_TOKENS)
         self._keys: KeySet | str
         if settings.jwks_url:
             self._keys = KeySet(str(settings.jwks_url))
@@ -55,8 +56,6 @@ class Authenticator:
         session = self._session(await self._claims(_token_in(authorization_header)))
         if known and known[0] == session:
             session = known[0]
-        elif len(self._verified) >= REMEMBERED_TOKENS:
-            del self._verified[next(iter(self._verified))]
         # Checking again now and then lets a provider withdraw a key.
         self._verified[authorization_header] = session, min(session.expires_at, time.time() + REFRESH_SECONDS)
         return session

@@ -14,9 +14,11 @@ class TooLarge(LimitExceeded):
         super().__init__(f"A request may be at most {limits.REQUEST_BYTES // limits.MIB} MiB.")
 
 
-async def read_body(receive: Receive, content_length: bytes | str | None = None) -> bytes:
+async def read_body(
+    receive: Receive, content_length: bytes | None, limit: int = limits.REQUEST_BYTES
+) -> bytes:
     """The whole body. Raises `TooLarge` as soon as it is known to be, or `ClientDisconnect`."""
-    if content_length and int(content_length) > limits.REQUEST_BYTES:
+    if content_length and int(content_length) > limit:
         raise TooLarge
     chunks, size = [], 0
     while True:
@@ -25,7 +27,7 @@ async def read_body(receive: Receive, content_length: bytes | str | None = None)
             raise ClientDisconnect
         chunks.append(message.get("body", b""))
         size += len(chunks[-1])
-        if size > limits.REQUEST_BYTES:
+        if size > limit:
             raise TooLarge
         if not message.get("more_body"):
             return b"".join(chunks)

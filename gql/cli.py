@@ -141,7 +141,7 @@ def schema() -> None:
 @app.command()
 def graphiql_assets(directory: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Fetch GraphiQL's scripts, to serve them with no CDN."""
-    from .pages import fetch_graphiql
+    from .assets import fetch_graphiql
 
     fetch_graphiql(directory)
     print(f"Fetched. Serve them with WAITROW_GRAPHIQL_DIR={directory.resolve()}")

@@ -15,8 +15,9 @@ from pydantic_core import to_json
 
 from .. import limits
 from ..errors import BadInput
+from ..exact_json import Misplaced, encode_exactly
 from ..models import Violation
-from ..values import Misplaced, adapter, encode_exactly
+from ..values import adapter
 
 
 def annotation(function: Callable[..., Any], name: str) -> Any:

@@ -8,15 +8,15 @@ import logging
 import traceback
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from ..caller import Caller
-from ..errors import Unavailable, WaitrowError
+from ..errors import WaitrowError
 from ..models import JsonObject
-from ..tasks import RETRY_SECONDS
-from ..writer import SHARED_BYTES
+from ..tasks import patiently
 from .definitions import WorkflowType
 from .errors import describe, failed_entry
 from .replay import Entry, Lease, Replay, Request
@@ -28,6 +28,7 @@ log = logging.getLogger("waitrow")
 Then = Literal["go_on", "park", "hand_back", "stuck", "completed", "failed"]
 
 TAKEOVERS = 5
+STEPS_AT_ONCE = 100  # Each blocking one takes a thread.
 POLL_SECONDS = 0.2
 
 
@@ -89,10 +90,10 @@ class Execution:
 
     async def _run_steps(self) -> None:
         steps = self._replay.steps
-        if not self.draining and len(steps) > len(self._running):
+        if not self.draining and len(self._running) < min(len(steps), STEPS_AT_ONCE):
             caller = Caller(admin=True, namespace=self.run.namespace)
             engine = self._engine.acting_as(caller).fenced(self.run.number, self.run.lease)
-            for key, (_, attempt) in steps.items():
+            for key, (_, attempt) in islice(steps.items(), STEPS_AT_ONCE):
                 if key not in self._running:
                     self._running[key] = asyncio.create_task(attempt(engine), context=contextvars.Context())
         if self._running:
@@ -145,13 +146,8 @@ class Execution:
         )
         replay.requests, replay.cancels = [], set()
         command = {"verb": "checkpoint", "namespace": run.namespace, "id": run.id, "run": run.number}
-        command |= {"lease": run.lease, "detail": msgspec.Raw(detail), "heavy": len(detail) > SHARED_BYTES}
-        while True:
-            try:
-                answer = await self._engine.services.writer.submit(command)
-                break
-            except Unavailable:
-                await asyncio.sleep(RETRY_SECONDS)
+        command |= {"lease": run.lease, "detail": msgspec.Raw(detail)}
+        answer = await patiently(lambda: self._engine.services.writer.submit(command))
         if answer.detail is None:
             return None
         if entries:

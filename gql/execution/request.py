@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from waitrow.engine.errors import BadInput
+from waitrow.engine.exact_json import Misplaced, encode_exactly
 from waitrow.engine.models import Violation
-from waitrow.engine.values import Misplaced, encode_exactly
 
 from ..errors import BadRequest
 

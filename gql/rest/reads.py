@@ -1,14 +1,13 @@
 """The operations that only read. Their docstrings are what clients and agents read."""
 
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast
 
 from msgspec import UNSET
-from pydantic.alias_generators import to_camel
 
 from waitrow.engine import Engine
 from waitrow.engine.errors import BadInput, WaitrowError
 from waitrow.engine.models import Escalation, Kind, Status, Violation
-from waitrow.engine.reads import WHOLE, Part
+from waitrow.engine.reads import PARTS_BY_FIELD, WHOLE, Part
 
 from .answers import Answer, Item, Items, Row, Rows, shaped
 from .operations import Operation
@@ -21,7 +20,6 @@ Include = Annotated[
     about("Which of a row's large parts to return. They grow with its collection."),
 ]
 
-_PARTS = {to_camel(part): part for part in get_args(Part)}
 _SINGULARS = {"role": "roles", "status": "statuses"}
 _NOT_CONDITIONS = {"order_by", "first", "after", "include", "total", *_SINGULARS}
 
@@ -70,10 +68,10 @@ class GetRow(RowRead):
 
     answer = Row
 
-    include: Include | None = cast(Include, [*_PARTS])
+    include: Include | None = cast(Include, [*PARTS_BY_FIELD])
 
     async def fetch(self, engine: Engine) -> Answer:
-        parts = {_PARTS[name] for name in self.given("include")}
+        parts = {PARTS_BY_FIELD[name] for name in self.given("include")}
         return _row(await self.row(engine, parts), parts)
 
 
@@ -137,7 +135,7 @@ class Search(Read):
     total: bool | None = about("Also count all the rows that match.", default=False)
 
     async def fetch(self, engine: Engine) -> Answer:
-        conditions, parts = self._conditions(), {_PARTS[name] for name in self.given("include")}
+        conditions, parts = self._conditions(), {PARTS_BY_FIELD[name] for name in self.given("include")}
         page = await engine.escalations(
             conditions,
             order_by=self.given("order_by"),

@@ -67,7 +67,7 @@ _publish(
 )
 _publish(
     Trigger,
-    "What ended a batch or an accumulator.",
+    "What ended a wait.",
     COUNT="The last key was filled, or `max` was reached.",
     TIMEOUT="Its deadline or its idle timeout passed.",
     RESOLVE="Someone resolved the row.",

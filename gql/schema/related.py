@@ -4,11 +4,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from pydantic.alias_generators import to_camel
-
 from waitrow.engine import inputs, limits
 from waitrow.engine.models import Escalation, Event, Item, Page, Workflow
-from waitrow.engine.reads import WHOLE, Part
+from waitrow.engine.reads import PARTS_BY_FIELD, Part
 
 from .arguments import After, First
 from .declare import Call
@@ -16,12 +14,10 @@ from .pages import Connection
 
 T = TypeVar("T")
 
-_PARTS = {to_camel(part): part for part in WHOLE}
-
 
 def parts(call: Call) -> list[Part]:
     """The large parts of a row that the call selects."""
-    return [part for name, part in _PARTS.items() if name in call.selection.node_names]
+    return [part for name, part in PARTS_BY_FIELD.items() if name in call.selection.node_names]
 
 
 async def page_of_rows(

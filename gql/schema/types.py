@@ -22,7 +22,7 @@ class Escalation:
     signal_key: str | None = field("The key that the wait was declared with.")
     kind: Kind = field("What it waits for.")
     status: Status = field("Whether it is pending, or how it settled.")
-    trigger: Trigger | None = field("What ended a batch or an accumulator.")
+    trigger: Trigger | None = field("What ended the wait. Null while it is pending, or if it was cancelled.")
     role: str | None = field("Whose queue it is in. Only admins see a row with no role.")
     type: str | None = field("The creator's category for it.")
     subtype: str | None = field("The creator's finer category.")

@@ -14,7 +14,7 @@ from ..execution.operations import Operation
 from ..schema.sources import Live, Log
 from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
-from .work import Turns, patiently
+from .work import Turns, persistently
 
 
 class Fanout:
@@ -32,7 +32,7 @@ class Fanout:
         own = arguments.setdefault(id(selection), {})
         subscribe: Any = selection.definition.subscribe
         call = Call(self._engine.for_response(caller), selection)
-        source: Log | Live = await patiently(lambda: subscribe(call, **own))
+        source: Log | Live = await persistently(lambda: subscribe(call, **own))
 
         own.pop("after", None)
         rights = caller.namespace, caller.admin, frozenset(caller.roles), frozenset(caller.watch)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
 from waitrow.engine import Caller, Engine, limits
@@ -18,8 +19,9 @@ from ..execution.context import Call, Context
 from ..execution.operations import Operation
 from ..schema.sources import Live, Log
 from .outbox import CAPACITY, Outbox
-from .work import Turns, patiently, stop
+from .work import Turns, persistently, stop
 
+SLOW_SECONDS = 0.1
 PREFETCHED_EVENTS = 100
 WRITE_BYTES = 64 * limits.KIB
 
@@ -144,7 +146,7 @@ class EventGroup(Group):
     async def _deliver(self, events: list[Event]) -> int:
         """Returns the size of what it sent."""
         try:
-            context = await patiently(lambda: self._read_ahead(events))
+            context = await persistently(lambda: self._read_ahead(events))
         except LimitExceeded:
             if len(events) == 1:
                 raise
@@ -206,15 +208,19 @@ class LiveGroup(Group):
             await anext(changes)
             async with background(self._guarded(self._welcome)):
                 async for _ in changes:
-                    await patiently(lambda: self._refresh(self._turns.rerun()))
+                    took = await persistently(lambda: self._refresh(self._turns.rerun()))
+                    if took > SLOW_SECONDS:  # A heavy view gets a fifth of a connection's time at most.
+                        await asyncio.sleep(4 * took)
 
     async def _welcome(self) -> None:
         while True:
             await self._joined.wait()
-            await patiently(lambda: self._refresh(self._turns.first_values))
+            await persistently(lambda: self._refresh(self._turns.first_values))
 
-    async def _refresh(self, turn: AbstractAsyncContextManager[None]) -> None:
+    async def _refresh(self, turn: AbstractAsyncContextManager[None]) -> float:
+        """Sends the current value to whoever lacks it. Returns the seconds that this took."""
         async with turn, self._running:
+            started = monotonic()
             self._joined.clear()
             audience = [*self.members]  # A later newcomer could find this value stale.
             engine = self._engine.for_response(self._caller)
@@ -228,3 +234,4 @@ class LiveGroup(Group):
                     member.shown = payload
                     if is_final or member.outbox.is_full:
                         self._release(member, is_final)
+            return monotonic() - started

@@ -14,7 +14,7 @@ from waitrow.engine.errors import LimitExceeded, WaitrowError
 
 from .. import pages
 from ..auth import Session
-from ..body import read_body
+from ..body import TooLarge, read_body
 from ..errors import BadRequest, Rejected, graphql_errors, status_of
 from ..execution.executor import encode
 from ..execution.operations import Operation
@@ -93,14 +93,15 @@ async def _admit(
     service: Service, scope: Scope, headers: dict[bytes, bytes], receive: Receive
 ) -> tuple[Operation, Session]:
     """The operation, and who may run it. Only introspection needs no token."""
-    body = await _body(scope, headers, receive)
     session, refusal = _NOBODY, None
     try:
         session = await service.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
     except WaitrowError as error:
-        if len(body) > _ANONYMOUS_BYTES:
-            raise
         refusal = error
+    try:
+        body = await _body(scope, headers, receive, _ANONYMOUS_BYTES if refusal else limits.REQUEST_BYTES)
+    except TooLarge as error:
+        raise refusal or error from None
     request = read_json(body, Request) if scope["method"] == "POST" else from_query_string(QueryParams(body))
     if refusal is None:
         return service.prepare(request, len(body)), session
@@ -114,14 +115,16 @@ async def _admit(
     return operation, session
 
 
-async def _body(scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+async def _body(scope: Scope, headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
     if scope["method"] == "GET":
+        if len(scope["query_string"]) > limit:
+            raise TooLarge
         return bytes(scope["query_string"])
     if scope["method"] != "POST":
         raise BadRequest("Use GET or POST.", 405)
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != JSON:
         raise BadRequest("Send `Content-Type: application/json`.", 415)
-    return (await read_body(receive, headers.get(b"content-length"))).removeprefix(BOM_UTF8)
+    return (await read_body(receive, headers.get(b"content-length"), limit)).removeprefix(BOM_UTF8)
 
 
 @lru_cache(maxsize=64)

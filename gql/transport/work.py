@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from itertools import count
 from time import monotonic
 from typing import Any, TypeVar
 
 from waitrow.engine import Engine
-from waitrow.engine.errors import Unavailable
-from waitrow.engine.tasks import RETRY_SECONDS
+from waitrow.engine.errors import LimitExceeded, TimedOut
+from waitrow.engine.tasks import patiently
 
 T = TypeVar("T")
 
 _REST_PER_EVENT = 0.002
 _REST_PER_SECOND_OF_WORK = 19
 _LONGEST_REST = 1.0
+_TIMEOUTS = 3
 
 
 class Turns:
@@ -44,13 +46,21 @@ class Turns:
             asyncio.get_running_loop().call_later(rest, self._reruns.release)
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    """A stream stays open through an outage."""
-    while True:
+async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """A stream stays open through an outage, but not for a query that keeps running out of time."""
+    timeouts = count(1)
+
+    async def counted() -> T:
         try:
             return await attempt()
-        except Unavailable:
-            await asyncio.sleep(RETRY_SECONDS)
+        except TimedOut:
+            if next(timeouts) < _TIMEOUTS:
+                raise
+        raise LimitExceeded(
+            "The subscription's query keeps running out of time. Narrow its filter or window."
+        )
+
+    return await patiently(counted)
 
 
 def stop(task: asyncio.Task[Any]) -> None:

@@ -64,7 +64,8 @@ async def test_each_of_the_adds_that_share_a_statement_has_its_own_rights(engine
 async def test_a_deadline_in_the_middle_of_a_bulk_delivers_what_came_before(engine, sql):
     by = await row(engine, accumulate={}, timeout="1h")
     await sql.execute("""create or replace function waitrow.clock() returns timestamptz language sql as $$
-        select clock_timestamp() + case when count(*) >= 3 then interval '2h' else '0' end from waitrow.items $$""")
+        select clock_timestamp() + case when count(*) >= 3 then interval '2h' else '0' end
+        from waitrow.items $$""")
     answers = await engine.accumulate_many([{"by": by, "item_key": key} for key in "abcde"])
     assert [answer.outcome for answer in answers] == ["accepted"] * 3 + ["already-expired"] * 2
     stored = await engine.escalation(by)

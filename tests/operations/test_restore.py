@@ -119,7 +119,7 @@ async def test_a_stream_may_begin_before_its_server_has_noticed_that_the_log_shr
         fetch = database.fetch
 
         async def notice_late(shape, routine, *args):
-            if routine == "tail":
+            if routine == "events_after":
                 await noticing.wait()
             try:
                 return await fetch(shape, routine, *args)

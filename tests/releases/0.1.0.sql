@@ -257,8 +257,7 @@ CREATE FUNCTION waitrow.after_lapse(e waitrow.state) RETURNS waitrow.state
 begin
   if e.claimed_until <= waitrow.clock() then
     perform waitrow.release(e, null::waitrow.command);
-    e.assigned_to := null;
-    e.claimed_until := null;
+    select * into e from waitrow.state where id = e.id;
   end if;
   return e;
 end $$;
@@ -274,6 +273,20 @@ CREATE FUNCTION waitrow.allows(rights text[], role text) RETURNS boolean
     AS $$
   select rights is null or (role = any(rights)) is true
 $$;
+
+CREATE FUNCTION waitrow.announce(e waitrow.state, c waitrow.command, event text, previous_role text) RETURNS waitrow.state
+    LANGUAGE plpgsql
+    AS $$
+begin
+  e.version := e.version + 1;
+  insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
+                              change, role, previous_role, actor, item_key)
+  values (waitrow.clock(), e.id, e.version, e.count, e.max - e.count, c.partner, e.namespace, event,
+          case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
+                      when 'flag' then 'flagged' end,
+          e.role, previous_role, c.actor, c.item_key);
+  return e;
+end $$;
 
 CREATE FUNCTION waitrow.answer(outcome text, ok boolean, message text DEFAULT NULL::text, e waitrow.state DEFAULT NULL::waitrow.state, detail json DEFAULT NULL::json) RETURNS waitrow.answer
     LANGUAGE sql IMMUTABLE
@@ -342,6 +355,50 @@ begin
     when 'temporal_register' then return waitrow.temporal_register(c);
     else return waitrow.write_row(c);
   end case;
+end $$;
+
+CREATE FUNCTION waitrow.apply_all(commands json) RETURNS waitrow.answer[]
+    LANGUAGE plpgsql
+    AS $$
+declare
+  c waitrow.command;
+  a waitrow.answer;
+  answers waitrow.answer[] := '{}';
+  previous jsonb;
+  e waitrow.state;
+  stored int;
+begin
+  for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
+    if c.verb = 'add' and c."by" = previous and not c."by" ? 'facet'
+       and num_nonnulls(c.receipt, c.lease, c.metadata) = 0 then
+      if e.id is null then
+        e := waitrow.lock_target(c);
+        stored := e.version;
+      end if;
+      if waitrow.sees(c, e.namespace, e.role) and waitrow.allows(c.writes, e.role)
+         and e.count + 1 is distinct from e.max then
+        a := coalesce(waitrow.unless_addable(e, c), waitrow.unless_valid(e, c, 'item_schema', c.payload));
+        if a.outcome is null then
+          e := waitrow.announce(waitrow.with_item(e, c), c, 'updated', null);
+          a := waitrow.answer('accepted', true, null, e);
+        elsif a.outcome = 'already-expired' then
+          e := null;  -- Expiring has stored it.
+        end if;
+        answers := array_append(answers, a);
+        continue;
+      end if;
+    end if;
+    if e.version > stored then
+      e := waitrow.store(e, null);
+    end if;
+    e := null;
+    previous := c."by";
+    answers := array_append(answers, case when c.receipt is null then waitrow.apply(c) else waitrow.apply_once(c) end);
+  end loop;
+  if e.version > stored then
+    e := waitrow.store(e, null);
+  end if;
+  return answers;
 end $$;
 
 CREATE FUNCTION waitrow.apply_held(creator waitrow.command, key text) RETURNS jsonb
@@ -494,7 +551,7 @@ begin
   if not waitrow.in_log(place, cursor) then
     return null;
   end if;
-  until := greatest(place, least(until, place + 50 * most));
+  until := greatest(place, least(until, place + 50 * most, (select max(position) from waitrow.events)));
   found := array(select v from waitrow.matching_events(who, f) v
                  where position > place and position <= until order by position limit most);
   return json_build_array(found, coalesce(
@@ -880,6 +937,8 @@ end $$;
 
 CREATE FUNCTION waitrow.events_after(place bigint, cursor text, most integer) RETURNS json
     LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
     SET enable_seqscan TO 'off'
     SET enable_hashjoin TO 'off'
     SET enable_mergejoin TO 'off'
@@ -1043,7 +1102,7 @@ begin
       update waitrow.escalations set look_at = least(deadline, idle_until, claimed_until) where id = e.id;
     end if;
     fired := fired + 1;
-    exit when fired = 100;
+    exit when fired = 100 or waitrow.clock() > now + interval '50 ms';
   end loop;
   return json_build_array(fired, (
     select extract(epoch from min(look_at) - waitrow.clock()) from waitrow.escalations where look_at > now));
@@ -1323,6 +1382,15 @@ CREATE FUNCTION waitrow.live_partner(row_id uuid) RETURNS waitrow.state
   where id = row_id and status = 'pending' and not waitrow.is_overdue(deadline, idle_until, waitrow.clock())
 $$;
 
+CREATE FUNCTION waitrow.living_family(root bigint) RETURNS SETOF waitrow.runs
+    LANGUAGE sql
+    AS $$
+  with recursive family (number) as (
+    select root union all
+    select unnest(array(select child.number from waitrow.runs child where child.parent = family.number)) from family)
+  select * from waitrow.runs where number = any(array(table family)) and ended_at is null
+$$;
+
 CREATE FUNCTION waitrow.lock_all(c waitrow.command) RETURNS uuid[]
     LANGUAGE plpgsql
     AS $$
@@ -1345,17 +1413,16 @@ begin
   return locked;
 end $$;
 
-CREATE FUNCTION waitrow.lock_family(r waitrow.runs) RETURNS void
+CREATE FUNCTION waitrow.lock_family(root bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$
 declare
-  child waitrow.runs;
+  r waitrow.runs;
 begin
-  perform waitrow.lock_waits(r);
-  for child in select * from waitrow.runs where parent = r.number order by number loop
-    perform waitrow.lock_family(child);
+  for r in select * from waitrow.living_family(root) order by number desc loop
+    perform waitrow.lock_waits(r);
+    perform from waitrow.runs where number = r.number for update;
   end loop;
-  perform from waitrow.runs where number = r.number for update;
 end $$;
 
 CREATE FUNCTION waitrow.lock_row(c waitrow.command, row_id uuid) RETURNS waitrow.state
@@ -1543,7 +1610,8 @@ CREATE FUNCTION waitrow.matching_events(who jsonb, f jsonb) RETURNS SETOF waitro
   select * from waitrow.log v
   where v.namespace = who ->> 'namespace' and (not who ? 'sees' or v."current_role" = any(waitrow.texts(who -> 'sees')))
     and (f ->> 'escalation_ids' is null or v.escalation_id = any(waitrow.texts(f -> 'escalation_ids')::uuid[]))
-    and (f ->> 'roles' is null or array[v.role, v.previous_role] && waitrow.texts(f -> 'roles'))
+    and (f ->> 'roles' is null
+         or v.role = any(waitrow.texts(f -> 'roles')) or v.previous_role = any(waitrow.texts(f -> 'roles')))
     and (f ->> 'kinds' is null or v.kind = any(waitrow.texts(f -> 'kinds')))
     and (f ->> 'item_key' is null or v.item_key = f ->> 'item_key')
     and (f ->> 'facets' is null or exists (
@@ -1555,8 +1623,8 @@ CREATE FUNCTION waitrow.matching_runs(who jsonb, f jsonb) RETURNS SETOF waitrow.
     AS $$
   select * from waitrow.runs
   where namespace = who ->> 'namespace'
-    and (not who ? 'sees' or type = any(array(
-      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'sees'))))
+    and (not who ? 'writes' or type = any(array(
+      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes'))))
     and (f ->> 'type' is null or type = f ->> 'type')
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
 $$;
@@ -1787,6 +1855,9 @@ begin
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
       and not exists (select from waitrow.temporal_waits where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
+  old_rows := array(  -- Only so many that their items are quick to delete.
+    select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier
+                    from waitrow.escalations where id = any(old_rows)) weighed where earlier < 20000);
   delete from waitrow.temporal_waits where escalation_id = any(old_rows);
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
@@ -1822,19 +1893,8 @@ end $$;
 CREATE FUNCTION waitrow.put(e waitrow.state, c waitrow.command) RETURNS waitrow.answer
     LANGUAGE plpgsql
     AS $$
-declare
-  now timestamptz := waitrow.clock();
-  needed int := waitrow.entry_size(c.item_key, c.payload, c.actor);
 begin
-  if e.replaces then
-    e := waitrow.without(e, c.item_key);
-  end if;
-  e.count := e.count + 1;
-  e.arrivals := e.arrivals + 1;
-  e.bytes := e.bytes + needed;
-  e.idle_until := now + e.idle_timeout;
-  insert into waitrow.items (escalation_id, key, position, size, at, reciprocal_id, actor, payload)
-  values (e.id, c.item_key, e.arrivals, needed, now, c.partner, c.actor, c.payload);
+  e := waitrow.with_item(e, c);
   if e.count = e.max and e.resolve_at_max then
     return waitrow.settle(e, c, 'completed', 'count');
   end if;
@@ -2087,15 +2147,14 @@ CREATE TABLE waitrow.entries (
 
 CREATE FUNCTION waitrow.render_entry(n waitrow.entries, space text) RETURNS json
     LANGUAGE plpgsql STABLE
-    AS $_$
+    AS $$
 begin
   if n.turn is not null and n.outcome is null then
-    select json_build_object('status', status, 'value', waitrow.merged(resolver_payload,
-             case when resolution is not null then json_build_object('$resolution', resolution) end))
+    select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
     into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
   end if;
   return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome);
-end $_$;
+end $$;
 
 CREATE FUNCTION waitrow.render_run(r waitrow.runs) RETURNS json
     LANGUAGE plpgsql STABLE
@@ -2173,6 +2232,12 @@ begin
   where number = r.number;
 end $$;
 
+CREATE FUNCTION waitrow.returned(resolver_payload json, resolution json) RETURNS json
+    LANGUAGE sql STABLE
+    AS $_$
+  select waitrow.merged(resolver_payload, ('{"$resolution":' || resolution::text || '}')::json)
+$_$;
+
 CREATE FUNCTION waitrow.ring(topics text) RETURNS json
     LANGUAGE sql
     AS $$
@@ -2180,37 +2245,34 @@ CREATE FUNCTION waitrow.ring(topics text) RETURNS json
 $$;
 
 CREATE FUNCTION waitrow.rows_containing(ids jsonb, facets jsonb) RETURNS json
-    LANGUAGE sql STABLE
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_nestloop TO 'off'
+    SET jit TO 'off'
     AS $$
-  with touched as materialized (select e from waitrow.escalations e where id = any(waitrow.texts(ids)::uuid[]))
-  select to_json(array(select to_json(array(select (e).id from touched where waitrow.contains(e, wanted)))
-                       from jsonb_array_elements(facets) wanted))
-$$;
+declare
+  matches json;
+begin
+  with touched as materialized (select e from waitrow.escalations e where id = any(waitrow.texts(ids)::uuid[])),
+  pairs as materialized (select (e).id, key, value from touched, jsonb_each((e).metadata)),
+  wanted as materialized (
+    select * from jsonb_array_elements(facets) with ordinality given (whole, n) left join lateral (
+      select * from jsonb_each(whole)
+      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names()) limit 1) pair on true),
+  candidates as materialized (
+    select n, whole, e from wanted join pairs using (key, value) join touched on (e).id = pairs.id
+    union all select n, whole, e from wanted, touched where key is null)
+  select json_agg(coalesce(matched, '[]') order by n) into matches from wanted left join (
+    select n, json_agg((e).id) as matched from candidates where waitrow.contains(e, whole) group by n) m using (n);
+  return matches;
+end $$;
 
 CREATE FUNCTION waitrow.save(e waitrow.state, c waitrow.command, outcome text, event text DEFAULT 'updated'::text, previous_role text DEFAULT NULL::text) RETURNS waitrow.answer
     LANGUAGE plpgsql
     AS $$
-declare
-  now timestamptz := waitrow.clock();
 begin
-  with saved as (
-    update waitrow.escalations set
-      version = version + 1, updated_at = now, status = e.status, trigger = e.trigger, settled_at = e.settled_at,
-      role = e.role, priority = e.priority, schema_version = e.schema_version,
-      count = e.count, arrivals = e.arrivals, bytes = e.bytes,
-      assigned_to = e.assigned_to, claimed_until = e.claimed_until,
-      deadline = e.deadline, idle_until = e.idle_until,
-      look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
-      metadata = coalesce(metadata || c.metadata, metadata)
-    where id = e.id returning version
-  )
-  insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
-                              change, role, previous_role, actor, item_key)
-  select now, e.id, version, e.count, e.max - e.count, c.partner, e.namespace, event,
-         case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
-                     when 'flag' then 'flagged' end,
-         e.role, previous_role, c.actor, c.item_key
-  from saved;
+  e := waitrow.store(waitrow.announce(e, c, event, previous_role), c.metadata);
   return waitrow.answer(outcome, true, null, e);
 end $$;
 
@@ -2376,17 +2438,15 @@ begin
     declared := d.roles;
     insert into waitrow.workflow_types values (d.type, d.roles) on conflict do nothing;
   end if;
-  if declared is null or not declared && c.sees then
+  if declared is null or not declared && c.writes then
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
-  elsif not declared && c.writes then
-    return waitrow.refusal('forbidden', 'You may watch this workflow type, but not start it.');
   end if;
   r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null);
   if r.number is null then
     select * into r from waitrow.runs where id = d.id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(d.id)), null,
-                          case when waitrow.may_use(c.sees, r.type) then waitrow.render_run(r) end);
+                          case when waitrow.may_use(c.writes, r.type) then waitrow.render_run(r) end);
   end if;
   a := waitrow.answer('created', true, null, null, waitrow.render_run(r));
   a.signaled := true;
@@ -2400,18 +2460,16 @@ declare
   r waitrow.runs;
   a waitrow.answer;
 begin
-  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.sees, type);
+  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.writes, type);
   if not found then
     return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(c.id)));
-  elsif not waitrow.may_use(c.writes, r.type) then
-    return waitrow.refusal('forbidden', 'You may watch this workflow, but not change it.');
   end if;
-  if c.verb = 'terminate' then
-    perform waitrow.lock_family(r);
+  if c.verb = 'terminate' and r.ended_at is null then
+    perform waitrow.lock_family(r.number);
   end if;
   select * into r from waitrow.runs where number = r.number for no key update;
   if c.verb = 'terminate' and r.ended_at is null then
-    perform waitrow.terminate(r, c);
+    perform waitrow.terminate(r.number, c);
     a := waitrow.answer('cancelled', true);
   elsif c.verb = 'retry' and r.status = 'failed' then
     perform waitrow.retry(r);
@@ -2425,14 +2483,19 @@ begin
   return a;
 end $$;
 
-CREATE FUNCTION waitrow.tail(place bigint, cursor text, most integer) RETURNS json
+CREATE FUNCTION waitrow.store(e waitrow.state, patch jsonb) RETURNS waitrow.state
     LANGUAGE plpgsql
-    SET plan_cache_mode TO 'force_generic_plan'
-    SET jit TO 'off'
     AS $$
 begin
-  perform waitrow.publish();
-  return waitrow.events_after(place, cursor, most);
+  update waitrow.escalations set
+    version = e.version, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
+    settled_at = e.settled_at, role = e.role, priority = e.priority, schema_version = e.schema_version,
+    count = e.count, arrivals = e.arrivals, bytes = e.bytes,
+    assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
+    look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
+    metadata = coalesce(metadata || patch, metadata)
+  where id = e.id;
+  return e;
 end $$;
 
 CREATE FUNCTION waitrow.take(e waitrow.state, c waitrow.command) RETURNS waitrow.answer
@@ -2598,24 +2661,23 @@ end $$;
 
 CREATE FUNCTION waitrow.temporal_value(row_id uuid) RETURNS text
     LANGUAGE sql STABLE
-    AS $_$
-  select waitrow.merged(resolver_payload,
-    case when resolution is not null then json_build_object('$resolution', resolution) end)::text
-  from waitrow.escalations where id = row_id
-$_$;
+    AS $$
+  select waitrow.returned(resolver_payload, resolution)::text from waitrow.escalations where id = row_id
+$$;
 
-CREATE FUNCTION waitrow.terminate(r waitrow.runs, c waitrow.command) RETURNS void
+CREATE FUNCTION waitrow.terminate(root bigint, c waitrow.command) RETURNS void
     LANGUAGE plpgsql
     AS $$
 declare
-  child waitrow.runs;
+  r waitrow.runs;
 begin
-  select * into r from waitrow.runs where number = r.number for update;  -- It may be newer than the family's lock.
-  if r.ended_at is null then
-    perform waitrow.end_run(r, c, 'terminated', null, r.error);
-  end if;
-  for child in select * from waitrow.runs where parent = r.number loop
-    perform waitrow.terminate(child, c);
+  -- Round again for any child that was started before its parent was locked.
+  while exists (select from waitrow.living_family(root)) loop
+    for r in select * from waitrow.living_family(root) order by number loop
+      perform from waitrow.runs where number = r.number and ended_at is null for update;
+      continue when not found;
+      perform waitrow.end_run(r, c, 'terminated', null, r.error);
+    end loop;
   end loop;
 end $$;
 
@@ -2872,6 +2934,25 @@ begin
   return waitrow.save(e, c, 'updated', 'updated', previous_role);
 end $$;
 
+CREATE FUNCTION waitrow.with_item(e waitrow.state, c waitrow.command) RETURNS waitrow.state
+    LANGUAGE plpgsql
+    AS $$
+declare
+  now timestamptz := waitrow.clock();
+  needed int := waitrow.entry_size(c.item_key, c.payload, c.actor);
+begin
+  if e.replaces then
+    e := waitrow.without(e, c.item_key);
+  end if;
+  e.count := e.count + 1;
+  e.arrivals := e.arrivals + 1;
+  e.bytes := e.bytes + needed;
+  e.idle_until := now + e.idle_timeout;
+  insert into waitrow.items (escalation_id, key, position, size, at, reciprocal_id, actor, payload)
+  values (e.id, c.item_key, e.arrivals, needed, now, c.partner, c.actor, c.payload);
+  return e;
+end $$;
+
 CREATE FUNCTION waitrow.without(e waitrow.state, item_key text) RETURNS waitrow.state
     LANGUAGE plpgsql
     AS $$
@@ -2894,10 +2975,7 @@ CREATE FUNCTION waitrow.write(commands json, patience text, joined boolean) RETU
     SET lock_timeout TO '0'
     AS $$
 declare
-  c waitrow.command;
-  a waitrow.answer;
-  answers waitrow.answer[] := '{}';
-  unchecked boolean := false;
+  answers waitrow.answer[];
 begin
   if current_setting('transaction_isolation') <> 'read committed' then
     raise 'Writes need a READ COMMITTED transaction, in which a guard sees the write that it waited for.'
@@ -2905,12 +2983,8 @@ begin
   end if;
   patience := set_config('lock_timeout', patience, true);
   begin
-    for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
-      a := case when c.receipt is null then waitrow.apply(c) else waitrow.apply_once(c) end;
-      answers := array_append(answers, a);
-      unchecked := unchecked or a.unchecked is not null;
-    end loop;
-    if unchecked then
+    answers := waitrow.apply_all(commands);
+    if exists (select from unnest(answers) where unchecked is not null) then
       raise sqlstate 'WR000';
     elsif joined then
       -- Only the caller knows when this commits, so the bell has to ride along.
@@ -3118,98 +3192,98 @@ CREATE TABLE waitrow.workflow_types (
     roles text[] NOT NULL
 );
 
-INSERT INTO waitrow.entries VALUES (2, 'step:quote(df4fc6a4468a3ccb):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.912177+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (2, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (2, 'wait:expiring', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (3, 'step:quote(779847bb42101e18):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.944839+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (4, 'step:quote(1c035f9a6989533a):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.947435+00', '{"error":"PermanentError: The price list is away.","type":"PermanentError","retry_in":null}');
-INSERT INTO waitrow.entries VALUES (5, 'wait:signals-1', '304d6856242819ed', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (1, 'step:quote(5f2fd685f8e26531):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.946149+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (3, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (1, 'step:quote(5f2fd685f8e26531):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.654479+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (2, 'step:quote(df4fc6a4468a3ccb):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.657046+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (3, 'step:quote(779847bb42101e18):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.657463+00', '{"value":21}');
 INSERT INTO waitrow.entries VALUES (1, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (1, 'wait:claimed', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (2, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (2, 'wait:expiring', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (3, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (4, 'step:quote(1c035f9a6989533a):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.67661+00', '{"error":"PermanentError: The price list is away.","type":"PermanentError","retry_in":null}');
+INSERT INTO waitrow.entries VALUES (5, 'wait:signals-1', '304d6856242819ed', 0, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (6, 'wait:assembly', '848dd07ed997ba82', 0, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (7, 'wait:bin', 'd58fec66e4f1d6c6', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (8, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 04:45:39.975762+00', NULL, NULL);
+INSERT INTO waitrow.entries VALUES (8, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:09:52.684615+00', NULL, NULL);
 INSERT INTO waitrow.entries VALUES (9, 'wait:race', '304d6856242819ed', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (9, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 04:45:39.979234+00', NULL, NULL);
-INSERT INTO waitrow.entries VALUES (10, 'child:family-1', '5d8d790513b23b33', 0, 1, NULL, '2027-01-02 04:45:39.980179+00', '{}');
-INSERT INTO waitrow.entries VALUES (10, 'child:family-2', '5d8d790513b23b33', 1, 2, NULL, '2027-01-02 04:45:39.983068+00', '{}');
+INSERT INTO waitrow.entries VALUES (9, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:09:52.685205+00', NULL, NULL);
+INSERT INTO waitrow.entries VALUES (10, 'child:family-1', '5d8d790513b23b33', 0, 1, NULL, '2027-01-02 05:09:52.685808+00', '{}');
+INSERT INTO waitrow.entries VALUES (10, 'child:family-2', '5d8d790513b23b33', 1, 2, NULL, '2027-01-02 05:09:52.687631+00', '{}');
 INSERT INTO waitrow.entries VALUES (10, 'join:family-2', NULL, 2, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (11, 'step:quote(7a228804a2af4f79):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.987019+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (12, 'step:quote(e5ab9ba99441b14f):1:1', NULL, 0, 1, NULL, '2027-01-02 04:45:39.987212+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (11, 'step:quote(7a228804a2af4f79):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.690618+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (12, 'step:quote(e5ab9ba99441b14f):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.690942+00', '{"value":21}');
 INSERT INTO waitrow.entries VALUES (11, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (12, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (12, 'wait:family-2', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (11, 'wait:family-1', '304d6856242819ed', 1, 2, NULL, '2027-01-02 04:45:39.993424+00', NULL);
-INSERT INTO waitrow.entries VALUES (10, 'join:family-1', NULL, 2, 3, NULL, '2027-01-02 04:45:39.995728+00', '{"value" : [22,false,"ann"]}');
-INSERT INTO waitrow.entries VALUES (3, 'wait:woken', '304d6856242819ed', 1, 2, NULL, '2027-01-02 04:45:40.020766+00', NULL);
+INSERT INTO waitrow.entries VALUES (11, 'wait:family-1', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:09:52.699124+00', NULL);
+INSERT INTO waitrow.entries VALUES (10, 'join:family-1', NULL, 2, 3, NULL, '2027-01-02 05:09:52.702421+00', '{"value" : [22,false,"ann"]}');
+INSERT INTO waitrow.entries VALUES (3, 'wait:woken', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:09:52.723301+00', NULL);
 
-INSERT INTO waitrow.escalations VALUES ('4a7fd5c3-8111-4c34-a9fb-bf6bb4f9cadb', 'default', 'expiring', 'single', 'pending', 1, 'finance', 5, NULL, 2, 'expiring', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.929868+00', NULL, '2125-07-27 04:45:39.929868+00', '2027-01-02 04:45:39.929868+00', '2027-01-02 04:45:39.929868+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('9051c160-c32b-450d-a736-f6153478b89e', 'default', 'signals-1', 'single', 'pending', 1, NULL, 5, NULL, 5, 'signals', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 04:45:39.948208+00', '2027-01-02 04:45:39.948208+00', NULL, NULL, NULL, NULL, NULL, NULL, 'signals', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('c4d9014a-68e5-428a-94f4-d87bee50a966', 'default', 'race', 'single', 'pending', 1, NULL, 5, NULL, 9, 'race', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 04:45:39.978948+00', '2027-01-02 04:45:39.978948+00', NULL, NULL, NULL, NULL, NULL, NULL, 'race', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('c2924867-93a9-4641-b915-6791f2753f3a', 'default', 'family-2', 'single', 'pending', 1, 'finance', 5, NULL, 12, 'family-2', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.988386+00', NULL, '2125-07-27 04:45:39.988386+00', '2027-01-02 04:45:39.988386+00', '2027-01-02 04:45:39.988386+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('3a108d8e-542a-4f20-9a1b-34e65d6a6511', 'default', 'family-1', 'single', 'resolved', 2, 'finance', 5, NULL, 11, 'family-1', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.988+00', NULL, NULL, '2027-01-02 04:45:39.988+00', '2027-01-02 04:45:39.992905+00', '2027-01-02 04:45:39.992391+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":false}', '{"escalationId":"3a108d8e-542a-4f20-9a1b-34e65d6a6511","resolvedBy":"ann"}');
-INSERT INTO waitrow.escalations VALUES ('5cb2ca55-352d-4766-8969-3b08d0500c1c', 'default', 'claimed', 'single', 'pending', 2, 'finance', 5, NULL, 1, 'claimed', NULL, NULL, 0, 0, true, false, false, false, NULL, 'ann', '2125-07-27 04:45:40.000018+00', '2125-07-27 04:45:39.958476+00', NULL, '2125-07-27 04:45:39.958476+00', '2027-01-02 04:45:39.958476+00', '2027-01-02 04:45:40.000035+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('cd61725a-20f8-491e-a194-ae3b25e83d62', 'default', 'assembly', 'batch', 'pending', 3, 'floor', 5, NULL, 6, 'assembly', 1, 2, 1, 381, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.961256+00', NULL, '2125-07-27 04:45:39.961256+00', '2027-01-02 04:45:39.961256+00', '2027-01-02 04:45:40.005247+00', NULL, NULL, NULL, NULL, NULL, NULL, 'assembly', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('bd368b78-64be-4ef3-a3fa-92f50aa334fb', 'default', 'bin', 'accumulator', 'pending', 3, 'floor', 5, NULL, 7, 'bin', 2, 3, 2, 347, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.974323+00', NULL, '2125-07-27 04:45:39.974323+00', '2027-01-02 04:45:39.974323+00', '2027-01-02 04:45:40.011414+00', NULL, NULL, NULL, NULL, NULL, NULL, 'bin', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('d71ed17c-e449-432d-8712-60dd65c617d1', 'default', 'bag', 'accumulator', 'pending', 2, 'desk', 5, NULL, NULL, NULL, 1, NULL, 1, 196, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 04:45:39.998541+00', '2027-01-02 04:45:40.011908+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{}', '{}', '[{"key": "sizes", "domain": "catalog"}]', NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('8a7413f4-0535-4320-a2c1-84af1b022fa5', 'default', 'woken', 'single', 'resolved', 2, 'finance', 5, NULL, 3, 'woken', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 04:45:39.953017+00', NULL, NULL, '2027-01-02 04:45:39.953017+00', '2027-01-02 04:45:40.020552+00', '2027-01-02 04:45:40.020057+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":true}', '{"escalationId":"8a7413f4-0535-4320-a2c1-84af1b022fa5","resolvedBy":"ann"}');
+INSERT INTO waitrow.escalations VALUES ('023199b5-fcf5-483e-8896-8e1b0e8d5b75', 'default', 'expiring', 'single', 'pending', 1, 'finance', 5, NULL, 2, 'expiring', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.666589+00', NULL, '2125-07-27 05:09:52.666589+00', '2027-01-02 05:09:52.666589+00', '2027-01-02 05:09:52.666589+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('b07976ba-ab93-4cf6-9399-b5871090e91c', 'default', 'signals-1', 'single', 'pending', 1, NULL, 5, NULL, 5, 'signals', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.679357+00', '2027-01-02 05:09:52.679357+00', NULL, NULL, NULL, NULL, NULL, NULL, 'signals', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('f7320176-0a1a-46c6-8052-fd06f438823c', 'default', 'race', 'single', 'pending', 1, NULL, 5, NULL, 9, 'race', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.685018+00', '2027-01-02 05:09:52.685018+00', NULL, NULL, NULL, NULL, NULL, NULL, 'race', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('0e10c330-1270-487d-bd08-a6197036795a', 'default', 'family-2', 'single', 'pending', 1, 'finance', 5, NULL, 12, 'family-2', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.692337+00', NULL, '2125-07-27 05:09:52.692337+00', '2027-01-02 05:09:52.692337+00', '2027-01-02 05:09:52.692337+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('6b24ca35-e340-468d-b6fb-ea81c1594b15', 'default', 'family-1', 'single', 'resolved', 2, 'finance', 5, NULL, 11, 'family-1', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.691846+00', NULL, NULL, '2027-01-02 05:09:52.691846+00', '2027-01-02 05:09:52.698789+00', '2027-01-02 05:09:52.697665+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":false}', '{"escalationId":"6b24ca35-e340-468d-b6fb-ea81c1594b15","resolvedBy":"ann"}');
+INSERT INTO waitrow.escalations VALUES ('0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 'default', 'claimed', 'single', 'pending', 2, 'finance', 5, NULL, 1, 'claimed', NULL, NULL, 0, 0, true, false, false, false, NULL, 'ann', '2125-07-27 05:09:52.70751+00', '2125-07-27 05:09:52.661577+00', NULL, '2125-07-27 05:09:52.661577+00', '2027-01-02 05:09:52.661577+00', '2027-01-02 05:09:52.707599+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'default', 'assembly', 'batch', 'pending', 3, 'floor', 5, NULL, 6, 'assembly', 1, 2, 1, 381, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.679833+00', NULL, '2125-07-27 05:09:52.679833+00', '2027-01-02 05:09:52.679833+00', '2027-01-02 05:09:52.711929+00', NULL, NULL, NULL, NULL, NULL, NULL, 'assembly', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'default', 'bin', 'accumulator', 'pending', 3, 'floor', 5, NULL, 7, 'bin', 2, 3, 2, 347, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.684232+00', NULL, '2125-07-27 05:09:52.684232+00', '2027-01-02 05:09:52.684232+00', '2027-01-02 05:09:52.716152+00', NULL, NULL, NULL, NULL, NULL, NULL, 'bin', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'default', 'bag', 'accumulator', 'pending', 2, 'desk', 5, NULL, NULL, NULL, 1, NULL, 1, 196, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.705215+00', '2027-01-02 05:09:52.716245+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{}', '{}', '[{"key": "sizes", "domain": "catalog"}]', NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('9b6cb809-dca1-4649-8663-14b34bcd5faa', 'default', 'woken', 'single', 'resolved', 2, 'finance', 5, NULL, 3, 'woken', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.667011+00', NULL, NULL, '2027-01-02 05:09:52.667011+00', '2027-01-02 05:09:52.723212+00', '2027-01-02 05:09:52.723075+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":true}', '{"escalationId":"9b6cb809-dca1-4649-8663-14b34bcd5faa","resolvedBy":"ann"}');
 
-INSERT INTO waitrow.events VALUES (0, '2027-01-02 04:45:39.826008+00', '189273ae-3d5b-4ff1-a08e-24852c9cea9e', 0, NULL, NULL, NULL, '', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (1, '2027-01-02 04:45:39.929868+00', '4a7fd5c3-8111-4c34-a9fb-bf6bb4f9cadb', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (2, '2027-01-02 04:45:39.948208+00', '9051c160-c32b-450d-a736-f6153478b89e', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (3, '2027-01-02 04:45:39.953017+00', '8a7413f4-0535-4320-a2c1-84af1b022fa5', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (4, '2027-01-02 04:45:39.958476+00', '5cb2ca55-352d-4766-8969-3b08d0500c1c', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (5, '2027-01-02 04:45:39.961256+00', 'cd61725a-20f8-491e-a194-ae3b25e83d62', 1, 0, 2, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (6, '2027-01-02 04:45:39.974323+00', 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', 1, 0, 3, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (7, '2027-01-02 04:45:39.978948+00', 'c4d9014a-68e5-428a-94f4-d87bee50a966', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (8, '2027-01-02 04:45:39.988+00', '3a108d8e-542a-4f20-9a1b-34e65d6a6511', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (9, '2027-01-02 04:45:39.988386+00', 'c2924867-93a9-4641-b915-6791f2753f3a', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (10, '2027-01-02 04:45:39.992905+00', '3a108d8e-542a-4f20-9a1b-34e65d6a6511', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
-INSERT INTO waitrow.events VALUES (11, '2027-01-02 04:45:39.998541+00', 'd71ed17c-e449-432d-8712-60dd65c617d1', 1, 0, NULL, NULL, 'default', 'created', NULL, 'desk', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (12, '2027-01-02 04:45:40.000035+00', '5cb2ca55-352d-4766-8969-3b08d0500c1c', 2, NULL, NULL, NULL, 'default', 'claimed', NULL, 'finance', NULL, 'ann', NULL);
-INSERT INTO waitrow.events VALUES (13, '2027-01-02 04:45:40.001553+00', 'cd61725a-20f8-491e-a194-ae3b25e83d62', 2, 1, 1, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'left');
-INSERT INTO waitrow.events VALUES (14, '2027-01-02 04:45:40.005247+00', 'cd61725a-20f8-491e-a194-ae3b25e83d62', 3, 1, 1, NULL, 'default', 'updated', 'flagged', 'floor', NULL, 'ann', 'right');
-INSERT INTO waitrow.events VALUES (15, '2027-01-02 04:45:40.007706+00', 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', 2, 1, 2, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'first');
-INSERT INTO waitrow.events VALUES (16, '2027-01-02 04:45:40.011414+00', 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', 3, 2, 1, 'd71ed17c-e449-432d-8712-60dd65c617d1', 'default', 'updated', 'added', 'floor', NULL, NULL, 'linked');
-INSERT INTO waitrow.events VALUES (17, '2027-01-02 04:45:40.011908+00', 'd71ed17c-e449-432d-8712-60dd65c617d1', 2, 1, NULL, 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', 'default', 'updated', 'added', 'desk', NULL, NULL, 'bd368b78-64be-4ef3-a3fa-92f50aa334fb');
+INSERT INTO waitrow.events VALUES (0, '2027-01-02 05:09:52.574377+00', '19ea2277-10be-4a09-9456-860e36ec66e1', 0, NULL, NULL, NULL, '', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (1, '2027-01-02 05:09:52.661577+00', '0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (2, '2027-01-02 05:09:52.666589+00', '023199b5-fcf5-483e-8896-8e1b0e8d5b75', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (3, '2027-01-02 05:09:52.667011+00', '9b6cb809-dca1-4649-8663-14b34bcd5faa', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (4, '2027-01-02 05:09:52.679833+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 1, 0, 2, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (5, '2027-01-02 05:09:52.679357+00', 'b07976ba-ab93-4cf6-9399-b5871090e91c', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (6, '2027-01-02 05:09:52.684232+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 1, 0, 3, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (7, '2027-01-02 05:09:52.685018+00', 'f7320176-0a1a-46c6-8052-fd06f438823c', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (8, '2027-01-02 05:09:52.691846+00', '6b24ca35-e340-468d-b6fb-ea81c1594b15', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (9, '2027-01-02 05:09:52.692337+00', '0e10c330-1270-487d-bd08-a6197036795a', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (10, '2027-01-02 05:09:52.698517+00', '6b24ca35-e340-468d-b6fb-ea81c1594b15', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.events VALUES (11, '2027-01-02 05:09:52.705215+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 1, 0, NULL, NULL, 'default', 'created', NULL, 'desk', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (12, '2027-01-02 05:09:52.707558+00', '0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 2, NULL, NULL, NULL, 'default', 'claimed', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.events VALUES (13, '2027-01-02 05:09:52.709684+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 2, 1, 1, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'left');
+INSERT INTO waitrow.events VALUES (14, '2027-01-02 05:09:52.71189+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 3, 1, 1, NULL, 'default', 'updated', 'flagged', 'floor', NULL, 'ann', 'right');
+INSERT INTO waitrow.events VALUES (15, '2027-01-02 05:09:52.713577+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 2, 1, 2, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'first');
+INSERT INTO waitrow.events VALUES (16, '2027-01-02 05:09:52.716113+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 3, 2, 1, 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'default', 'updated', 'added', 'floor', NULL, NULL, 'linked');
+INSERT INTO waitrow.events VALUES (17, '2027-01-02 05:09:52.71623+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 2, 1, NULL, 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 'default', 'updated', 'added', 'desk', NULL, NULL, 'ae31821a-8a13-476d-9b16-c7442d82bcc4');
 
-INSERT INTO waitrow.flags VALUES ('cd61725a-20f8-491e-a194-ae3b25e83d62', 'right', 172, '2027-01-02 04:45:40.00513+00', 'late', 'ann', NULL);
+INSERT INTO waitrow.flags VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'right', 172, '2027-01-02 05:09:52.711689+00', 'late', 'ann', NULL);
 
-INSERT INTO waitrow.forms VALUES ('f6212172-22db-455a-9737-c9e137829670', 'default', 'finance', 1, '{"type":"object","properties":{"approved":{"type":"boolean"}},"required":["approved"]}', NULL);
+INSERT INTO waitrow.forms VALUES ('311c958b-2a4b-49a6-a482-aba98a319713', 'default', 'finance', 1, '{"type":"object","properties":{"approved":{"type":"boolean"}},"required":["approved"]}', NULL);
 
 INSERT INTO waitrow.held OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'signals-2', NULL, NULL, '2200-01-01 00:00:00+00', 'held', '{"verb":"resolve","namespace":"default","actor":null,"email":null,"sees":null,"writes":null,"by":{"signal_key": "signals-2"},"to":null,"reciprocal":null,"filter":null,"item_key":null,"label":null,"payload":{"early":true},"reciprocal_payload":null,"metadata":null,"changes":null,"assert_claim":false,"hold_for":600,"duration":null,"receipt":null,"fingerprint":null,"verdicts":null,"id":null,"run":null,"lease":null,"declaration":null,"detail":null,"partner":null}');
 INSERT INTO waitrow.held OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'next-bin', 'ann', 'early', '2200-01-01 00:00:00+00', 'held', '{"verb":"add","namespace":"default","actor":"ann","email":null,"sees":["finance","floor"],"writes":["finance","floor"],"by":{"signal_key": "next-bin"},"to":null,"reciprocal":null,"filter":null,"item_key":"early","label":null,"payload":null,"reciprocal_payload":null,"metadata":null,"changes":null,"assert_claim":null,"hold_for":604800,"duration":null,"receipt":null,"fingerprint":null,"verdicts":null,"id":null,"run":null,"lease":null,"declaration":null,"detail":null,"partner":null}');
 
-INSERT INTO waitrow.items VALUES ('cd61725a-20f8-491e-a194-ae3b25e83d62', 'right', 2, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.items VALUES ('cd61725a-20f8-491e-a194-ae3b25e83d62', 'left', 1, 1, 209, '2027-01-02 04:45:40.001259+00', NULL, 'ann', '{"serial":1000000000000000000000000000000}');
-INSERT INTO waitrow.items VALUES ('bd368b78-64be-4ef3-a3fa-92f50aa334fb', 'first', NULL, 1, 181, '2027-01-02 04:45:40.007524+00', NULL, 'ann', '{"grams":1.5}');
-INSERT INTO waitrow.items VALUES ('bd368b78-64be-4ef3-a3fa-92f50aa334fb', 'linked', NULL, 2, 166, '2027-01-02 04:45:40.011172+00', 'd71ed17c-e449-432d-8712-60dd65c617d1', NULL, NULL);
-INSERT INTO waitrow.items VALUES ('d71ed17c-e449-432d-8712-60dd65c617d1', 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', NULL, 1, 196, '2027-01-02 04:45:40.011889+00', 'bd368b78-64be-4ef3-a3fa-92f50aa334fb', NULL, NULL);
+INSERT INTO waitrow.items VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'right', 2, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.items VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'left', 1, 1, 209, '2027-01-02 05:09:52.709257+00', NULL, 'ann', '{"serial":1000000000000000000000000000000}');
+INSERT INTO waitrow.items VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'first', NULL, 1, 181, '2027-01-02 05:09:52.713309+00', NULL, 'ann', '{"grams":1.5}');
+INSERT INTO waitrow.items VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'linked', NULL, 2, 166, '2027-01-02 05:09:52.71603+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', NULL, NULL);
+INSERT INTO waitrow.items VALUES ('ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', NULL, 1, 196, '2027-01-02 05:09:52.716211+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', NULL, NULL);
 
-INSERT INTO waitrow.knowledge VALUES ('7cd61018-f115-4245-8b25-0243554cc255', 'default', 'catalog', 'sizes', 1, '{"small":1}');
+INSERT INTO waitrow.knowledge VALUES ('31179c74-a31b-4809-80ea-42951d4b9563', 'default', 'catalog', 'sizes', 1, '{"small":1}');
 
-INSERT INTO waitrow.ledger VALUES ('0001_initial', 'dd7941594d81d870', '2027-01-02 04:45:39.799453+00');
-INSERT INTO waitrow.ledger VALUES ('routines', '765619be6de479be', '2027-01-02 04:45:39.799453+00');
+INSERT INTO waitrow.ledger VALUES ('0001_initial', 'b1fbca2961f18fbf', '2027-01-02 05:09:52.55788+00');
+INSERT INTO waitrow.ledger VALUES ('routines', 'b171fb81a61430aa', '2027-01-02 05:09:52.55788+00');
 
-INSERT INTO waitrow.outbox OVERRIDING SYSTEM VALUE VALUES (18, '821', '2027-01-02 04:45:40.020552+00', '8a7413f4-0535-4320-a2c1-84af1b022fa5', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.outbox OVERRIDING SYSTEM VALUE VALUES (18, '818', '2027-01-02 05:09:52.723177+00', '9b6cb809-dca1-4649-8663-14b34bcd5faa', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
 
-INSERT INTO waitrow.publisher VALUES ('819:819:', '2027-01-02 04:45:39.771104+00');
+INSERT INTO waitrow.publisher VALUES ('816:818:', '2027-01-02 05:09:52.533009+00');
 
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'expiring', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 04:45:39.900538+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'signals', 'signals', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 04:45:39.922659+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'failed', 'approval', 'failed', NULL, false, NULL, NULL, 1, 0, '2027-01-02 04:45:39.911053+00', NULL, 'StepFailed: quote: PermanentError: The price list is away.', 'step:quote(1c035f9a6989533a):1:1', NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'claimed', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 04:45:39.897608+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (6, 'default', 'assembly', 'assembly', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 04:45:39.948056+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (7, 'default', 'bin', 'bin', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 04:45:39.967984+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (8, 'default', 'sleeper', 'sleeper', 'waiting', NULL, false, '2125-07-27 04:45:39.975762+00', NULL, 0, 0, '2027-01-02 04:45:39.972045+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (9, 'default', 'race', 'race', 'waiting', NULL, false, '2125-07-27 04:45:39.979234+00', NULL, 0, 0, '2027-01-02 04:45:39.97549+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (12, 'default', 'family-2', 'approval', 'waiting', 10, false, NULL, NULL, 1, 0, '2027-01-02 04:45:39.982988+00', NULL, NULL, NULL, 'null', NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (11, 'default', 'family-1', 'approval', 'completed', 10, false, NULL, NULL, 2, 0, '2027-01-02 04:45:39.97986+00', '2027-01-02 04:45:39.995565+00', NULL, NULL, 'null', '[22,false,"ann"]');
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (10, 'default', 'family', 'family', 'waiting', NULL, false, NULL, NULL, 3, 0, '2027-01-02 04:45:39.977063+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'woken', 'approval', 'running', NULL, false, '2027-01-02 04:45:40.020766+00', NULL, 2, 0, '2027-01-02 04:45:39.906121+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (13, 'default', 'next-bin', 'bin', 'running', NULL, false, '2027-01-02 04:45:40.021972+00', NULL, 0, 0, '2027-01-02 04:45:40.021972+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'claimed', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.64194+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'expiring', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.644325+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (6, 'default', 'assembly', 'assembly', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.669969+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (7, 'default', 'bin', 'bin', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.67048+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'signals', 'signals', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.669292+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (8, 'default', 'sleeper', 'sleeper', 'waiting', NULL, false, '2125-07-27 05:09:52.684615+00', NULL, 0, 0, '2027-01-02 05:09:52.670993+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (9, 'default', 'race', 'race', 'waiting', NULL, false, '2125-07-27 05:09:52.685205+00', NULL, 0, 0, '2027-01-02 05:09:52.671393+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'failed', 'approval', 'failed', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.667244+00', NULL, 'StepFailed: quote: PermanentError: The price list is away.', 'step:quote(1c035f9a6989533a):1:1', NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (12, 'default', 'family-2', 'approval', 'waiting', 10, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.687568+00', NULL, NULL, NULL, 'null', NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (11, 'default', 'family-1', 'approval', 'completed', 10, false, NULL, NULL, 2, 0, '2027-01-02 05:09:52.68542+00', '2027-01-02 05:09:52.702092+00', NULL, NULL, 'null', '[22,false,"ann"]');
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (10, 'default', 'family', 'family', 'waiting', NULL, false, NULL, NULL, 3, 0, '2027-01-02 05:09:52.672003+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'woken', 'approval', 'running', NULL, false, '2027-01-02 05:09:52.723301+00', NULL, 2, 0, '2027-01-02 05:09:52.648573+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (13, 'default', 'next-bin', 'bin', 'running', NULL, false, '2027-01-02 05:09:52.72397+00', NULL, 0, 0, '2027-01-02 05:09:52.72397+00', NULL, NULL, NULL, NULL, NULL);
 
 INSERT INTO waitrow.workflow_types VALUES ('approval', '{finance}');
 INSERT INTO waitrow.workflow_types VALUES ('assembly', '{}');
@@ -3294,7 +3368,7 @@ CREATE INDEX escalations_workflow ON waitrow.escalations USING btree (workflow_i
 
 CREATE INDEX events_row ON waitrow.events USING btree (escalation_id, "position");
 
-CREATE INDEX events_time ON waitrow.events USING btree (at);
+CREATE INDEX events_time ON waitrow.events USING btree (namespace, at);
 
 CREATE INDEX held_lapse ON waitrow.held USING btree (held_until);
 

@@ -111,7 +111,7 @@ create index outbox_txid on waitrow.outbox (txid);
 create table waitrow.events (position bigint primary key, like waitrow.outbox);
 alter table waitrow.events drop column id, drop column txid;
 create index events_row on waitrow.events (escalation_id, position);
-create index events_time on waitrow.events (at);
+create index events_time on waitrow.events (namespace, at);
 -- The log is never empty, so that its end always has a cursor.
 insert into waitrow.events (position, at, escalation_id, version, namespace, kind)
 values (0, clock_timestamp(), gen_random_uuid(), 0, '', 'created');

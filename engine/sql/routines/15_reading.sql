@@ -15,7 +15,7 @@ begin
 end $$;
 
 -- The visible rows among `ids`, in that order. Parts are weighed as they are built, so that a read
--- that is too large stops early.
+-- that is too large stops early. `metadata` and `envelope` are spelt out, since passing a row copies it whole.
 create or replace function waitrow.read_rows(who jsonb, ids jsonb, parts jsonb) returns json
 language plpgsql stable set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare

@@ -66,7 +66,8 @@ language sql stable as $$
   select * from waitrow.log v
   where v.namespace = who ->> 'namespace' and (not who ? 'sees' or v."current_role" = any(waitrow.texts(who -> 'sees')))
     and (f ->> 'escalation_ids' is null or v.escalation_id = any(waitrow.texts(f -> 'escalation_ids')::uuid[]))
-    and (f ->> 'roles' is null or array[v.role, v.previous_role] && waitrow.texts(f -> 'roles'))
+    and (f ->> 'roles' is null
+         or v.role = any(waitrow.texts(f -> 'roles')) or v.previous_role = any(waitrow.texts(f -> 'roles')))
     and (f ->> 'kinds' is null or v.kind = any(waitrow.texts(f -> 'kinds')))
     and (f ->> 'item_key' is null or v.item_key = f ->> 'item_key')
     and (f ->> 'facets' is null or exists (
@@ -125,15 +126,9 @@ create or replace function waitrow.in_log(place bigint, cursor text) returns boo
 $$;
 
 -- The next events of every namespace, for a process's one reader. Null if the log has lost the cursor.
-create or replace function waitrow.tail(place bigint, cursor text, most int) returns json
-language plpgsql set plan_cache_mode = force_generic_plan set jit = off as $$
-begin
-  perform waitrow.publish();
-  return waitrow.events_after(place, cursor, most);
-end $$;
-
 create or replace function waitrow.events_after(place bigint, cursor text, most int) returns json
-language plpgsql stable set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off as $$
+language plpgsql stable set plan_cache_mode = force_generic_plan set jit = off
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off as $$
 begin
   return case when waitrow.in_log(place, cursor) then to_json(array(
     select v from waitrow.log v where position > place order by position limit most)) end;

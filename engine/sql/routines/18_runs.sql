@@ -118,28 +118,36 @@ begin
   return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r));
 end $$;
 
+-- A run and its descendants that have yet to end, however long the line.
+create or replace function waitrow.living_family(root bigint) returns setof waitrow.runs language sql as $$
+  with recursive family (number) as (
+    select root union all
+    select unnest(array(select child.number from waitrow.runs child where child.parent = family.number)) from family)
+  select * from waitrow.runs where number = any(array(table family)) and ended_at is null
+$$;
+
 -- Children come before their parent, as they do when they end. `for update` waits for steps' writes too.
-create or replace function waitrow.lock_family(r waitrow.runs) returns void language plpgsql as $$
+create or replace function waitrow.lock_family(root bigint) returns void language plpgsql as $$
 declare
-  child waitrow.runs;
+  r waitrow.runs;
 begin
-  perform waitrow.lock_waits(r);
-  for child in select * from waitrow.runs where parent = r.number order by number loop
-    perform waitrow.lock_family(child);
+  for r in select * from waitrow.living_family(root) order by number desc loop
+    perform waitrow.lock_waits(r);
+    perform from waitrow.runs where number = r.number for update;
   end loop;
-  perform from waitrow.runs where number = r.number for update;
 end $$;
 
-create or replace function waitrow.terminate(r waitrow.runs, c waitrow.command) returns void language plpgsql as $$
+create or replace function waitrow.terminate(root bigint, c waitrow.command) returns void language plpgsql as $$
 declare
-  child waitrow.runs;
+  r waitrow.runs;
 begin
-  select * into r from waitrow.runs where number = r.number for update;  -- It may be newer than the family's lock.
-  if r.ended_at is null then
-    perform waitrow.end_run(r, c, 'terminated', null, r.error);
-  end if;
-  for child in select * from waitrow.runs where parent = r.number loop
-    perform waitrow.terminate(child, c);
+  -- Round again for any child that was started before its parent was locked.
+  while exists (select from waitrow.living_family(root)) loop
+    for r in select * from waitrow.living_family(root) order by number loop
+      perform from waitrow.runs where number = r.number and ended_at is null for update;
+      continue when not found;
+      perform waitrow.end_run(r, c, 'terminated', null, r.error);
+    end loop;
   end loop;
 end $$;
 
@@ -184,12 +192,12 @@ begin
   if not found then
     return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(c.id)));
   end if;
-  if c.verb = 'terminate' then
-    perform waitrow.lock_family(r);
+  if c.verb = 'terminate' and r.ended_at is null then
+    perform waitrow.lock_family(r.number);
   end if;
   select * into r from waitrow.runs where number = r.number for no key update;
   if c.verb = 'terminate' and r.ended_at is null then
-    perform waitrow.terminate(r, c);
+    perform waitrow.terminate(r.number, c);
     a := waitrow.answer('cancelled', true);
   elsif c.verb = 'retry' and r.status = 'failed' then
     perform waitrow.retry(r);

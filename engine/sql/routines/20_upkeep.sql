@@ -1,6 +1,6 @@
 -- Timers, pruning and health.
 
--- Acts on up to 100 due rows. Returns how many, and the seconds until the next is due.
+-- Acts on up to 100 due rows, or on fewer if they are large. Returns how many, and the seconds until the next is due.
 -- It waits for no lock, so one held row or run delays no other timer, and processes share the work.
 create or replace function waitrow.fire_timers() returns json
 language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
@@ -21,7 +21,7 @@ begin
       update waitrow.escalations set look_at = least(deadline, idle_until, claimed_until) where id = e.id;
     end if;
     fired := fired + 1;
-    exit when fired = 100;
+    exit when fired = 100 or waitrow.clock() > now + interval '50 ms';
   end loop;
   return json_build_array(fired, (
     select extract(epoch from min(look_at) - waitrow.clock()) from waitrow.escalations where look_at > now));
@@ -72,6 +72,9 @@ begin
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
       and not exists (select from waitrow.temporal_waits where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
+  old_rows := array(  -- Only so many that their items are quick to delete.
+    select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier
+                    from waitrow.escalations where id = any(old_rows)) weighed where earlier < 20000);
   delete from waitrow.temporal_waits where escalation_id = any(old_rows);
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
