@@ -166,6 +166,7 @@ class Database:
 
     async def read(self, routine: str, *args: object) -> str:
         """As `call`, on half of the pool at most, so that callers' reads leave writes and leases the rest."""
+        self.require_own_loop()
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 await self._reading.acquire()

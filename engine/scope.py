@@ -89,9 +89,9 @@ class Scope:
         return scope
 
     async def _read(self, shape: TypeForm[T], routine: str, *args: object) -> T:
-        database, call = self.services.database, (routine, self.caller.rights, *args)
+        database, args = self.services.database, (self.caller.rights, *args)
         if self._connection is not None:
-            return decode(shape, await database.call(*call, connection=self._connection))
+            return decode(shape, await database.call(routine, *args, connection=self._connection))
         if self._response is None:
-            return decode(shape, await database.read(*call))
-        return decode(shape, await self._response.read(lambda: database.read(*call)))
+            return decode(shape, await database.read(routine, *args))
+        return decode(shape, await self._response.read(lambda: database.read(routine, *args)))

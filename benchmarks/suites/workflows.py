@@ -1,4 +1,4 @@
-"""Long runs, and many parked ones. Starts, wakes and wake latency are in the peers suite."""
+"""Long runs, timers, and many parked runs. Starts, wakes and wake latency are in the peers suite."""
 
 import asyncio
 import subprocess
@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 
 import flows
-from harness import HERE, Table, figure, memory, ok, spread
+from harness import HERE, Table, figure, memory, ok, percentile, spread
 from peers.drill import crowd
 from support import until
 from support.server import WAITROW, environment
@@ -16,6 +16,8 @@ from waitrow.engine import Engine, Worker
 async def run(bench):
     if bench.wants("steps"):
         await long_runs(bench)
+    if bench.wants("timers"):
+        await timers(bench)
     if bench.wants("memory"):
         await parked_runs(bench)
 
@@ -39,6 +41,24 @@ async def long_run(engine, count):
     run = await until(ended, timeout=120, interval=0.005)
     assert run.result == count * (count - 1), run
     return time.perf_counter() - began
+
+
+async def timers(bench):
+    table = Table("How long after its deadline a row expires, in ms.", "Deadlines", "p50", "p99", "Latest")
+    for name, count, seconds in ("300, over 3 s", 300, 3), ("1,000, within 0.5 s", 1000, 0.5):
+        async with bench.database() as url, Engine.connect(url) as engine:
+
+            async def create(n, count=count, seconds=seconds):
+                ok(await engine.create_escalation(timeout=f"{0.01 + seconds * n / count:.3f}s"))
+
+            async def all_expired():
+                return not await engine.count_escalations({"statuses": ["pending"]})
+
+            await crowd(create, range(count))
+            await until(all_expired, interval=0.25)
+            rows = (await engine.escalations(first=count)).nodes
+            late = [(row.settled_at - row.expires_at).total_seconds() * 1000 for row in rows]
+            table.row(name, percentile(late, 0.5), percentile(late, 0.99), max(late))
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from playwright.async_api import expect
 from support import until
 from support.server import WAITROW, environment
 from waitrow.engine.errors import SetupError
-from waitrow.gql import assets, pages
+from waitrow.gql import pages
+from waitrow.gql.assets import ASSETS
 from waitrow.gql.settings import Settings
 
 
@@ -88,7 +89,7 @@ async def test_by_default_the_pinned_files_come_from_the_cdn(new_page, server, a
     await page.route(f"{pages.CDN}/**", stand_in)
     await page.goto(f"{server.url}/graphql")
     await expect(page.get_by_label("Query Editor")).to_contain_text("You are not signed in")
-    assert served == {asset.path for asset in assets.ASSETS}
+    assert served == {asset.path for asset in ASSETS}
 
 
 async def test_a_changed_file_is_refused_and_the_page_names_the_remedy(new_page, server):

@@ -230,7 +230,7 @@ async def test_every_checkpoint_may_be_sent_twice(waitrow, gate, monkeypatch, lo
         raise Unavailable
 
     monkeypatch.setattr(writer, "submit", unreliable)
-    monkeypatch.setattr("waitrow.engine.workflows.execution.RETRY_SECONDS", 0)
+    monkeypatch.setattr("waitrow.engine.tasks.RETRY_SECONDS", 0)
     gate.opened.set()
     await waitrow.serve(child)
     run = await waitrow.start(flow)
