@@ -21,11 +21,21 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()[:32]
 
 
+def _given(value: object) -> object:
+    """Arguments less their nulls, which mean absent. Users' JSON is already encoded, and so stays whole."""
+    if isinstance(value, list):
+        return [*map(_given, value)]
+    if isinstance(value, dict):
+        # A null in `changes` clears a field.
+        return {name: v if name == "changes" else _given(v) for name, v in value.items() if v is not None}
+    return value
+
+
 class Commands(Scope):
     def _command(self, verb: str, clean: dict[str, Any]) -> Command:
         clean["verb"] = verb
         if key := clean.pop("idempotency_key", None):
-            clean["fingerprint"] = digest(clean)
+            clean["fingerprint"] = digest(_given(clean))
             clean["receipt"] = digest([self.caller.namespace, self.caller.id, key])
         return clean | self.caller.rights | self._fence
 

@@ -250,11 +250,11 @@ def declare(options: Mapping[str, object]) -> Declaration:
 
 @checked
 class Changes(TypedDict, total=False):
-    """Only the fields given change. A null clears the assignee or the deadline."""
+    """Only the fields given change. A null clears the assignee or the deadline, and nothing else."""
 
-    role: Key
+    role: Key | None
     assignee: Name | None
-    priority: Integer
+    priority: Integer | None
     timeout: Duration | None
     metadata: Metadata | None
 

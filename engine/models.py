@@ -70,6 +70,10 @@ class Kind(Word):
     BATCH = auto()
     ACCUMULATOR = auto()
 
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return super()._missing_("accumulator" if value == "accumulate" else value)  # As the option is named.
+
 
 class Trigger(Word):
     COUNT = auto()

@@ -13,7 +13,6 @@ import msgspec
 import pytimeparse2
 from pydantic import (
     AfterValidator,
-    AwareDatetime,
     BaseModel,
     BeforeValidator,
     Field,
@@ -100,6 +99,7 @@ PageSize = Annotated[int, Field(ge=0, le=limits.PAGE), NUMBER]
 
 _SPELLING = "write it like 30m, 1h30m, 2 days or PT30M"
 _BARE_NUMBER = re.compile(r"[-+\d.:_E\s]+")
+_ZONE = re.compile(r" ?(?:UTC|GMT)\Z| ([-+][\d:]+)\Z")  # As psql, date and logs write it.
 _ISO_DURATION = TypeAdapter(timedelta)
 
 
@@ -139,13 +139,11 @@ def _duration(*, zero: bool = False, longest: timedelta = limits.DURATION) -> Pl
 
 
 def _moment(value: object) -> datetime:
-    # pydantic would read a bare number, even 20260131, as seconds since 1970.
-    if isinstance(value, datetime) or (isinstance(value, str) and ":" in value):
-        with suppress(ValidationError, OverflowError):
-            moment: datetime = adapter(AwareDatetime).validate_python(
-                value.strip() if isinstance(value, str) else value
-            )
-            return moment.astimezone(UTC)
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str):
+            value = datetime.fromisoformat(_ZONE.sub(lambda zone: zone[1] or "Z", value.strip().upper()))
+        if isinstance(value, datetime) and value.utcoffset() is not None:
+            return value.astimezone(UTC)
     raise ValueError("must be a date and time with a time zone, like 2026-01-31T09:00:00Z")
 
 

@@ -55,7 +55,7 @@ def routes(settings: Settings) -> list[BaseRoute]:
     return served
 
 
-def graphiql(settings: Settings, request: Request) -> Response:
+def graphiql(settings: Settings) -> Response:
     """GraphiQL, with its libraries from `graphiql_dir` or else from the CDN."""
     base = "static/npm" if settings.graphiql_dir else CDN
     remote = [] if settings.graphiql_dir else [f"{CDN}/{asset.path}" for asset in ASSETS]

@@ -60,7 +60,8 @@ def demo(settings: Settings) -> None:
     with server.listen(settings.host, settings.port) as listener:
 
         async def play() -> None:
-            print("\nwaitrow is running. These links are signed in; Ctrl-C stops it.\n")
+            print("\nwaitrow is running. These links are signed in; Ctrl-C stops it.")
+            print("Now and then an order fails on purpose, and is logged here. Retry it from the board.\n")
             for title, link in links(server.url_of(listener), app.state.authenticator):
                 print(f"{title}:\n  {link}\n", flush=True)
             await keep_moving(app.state.engine)

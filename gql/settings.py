@@ -71,7 +71,7 @@ class Settings(EngineSettings):
 
     max_depth: PositiveInt = Field(15, description="How deep a query's fields may nest.")
     max_aliases: PositiveInt = Field(100, description="Aliases in one document.")
-    max_cost: PositiveInt = Field(1_000_000, description="The values that one operation may ask for.")
+    max_cost: PositiveInt = Field(5_000_000, description="The values that one operation may ask for.")
     max_subscriptions_per_connection: PositiveInt = 200
     max_connections_per_caller: PositiveInt = Field(10_000, description="Open streams, in one process.")
     sign_in_seconds: PositiveFloat = Field(10, description="How long a socket may wait to sign in.")

@@ -34,7 +34,11 @@ def waited_twice(signal_key: str) -> WaitRefused:
     )
 
 
-async def _wait(signal_key: str, options: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
+async def _wait(
+    signal_key: str, unnamed: tuple[object, ...], options: Mapping[str, Any]
+) -> tuple[Status, JsonObject | None]:
+    if unnamed:
+        raise Unsupported("A wait's options are keywords: write conditional(key, role=...), or **options.")
     if (current := host.get(None)) is None:
         raise Unsupported(
             "A wait works only in a running workflow, and not in a step. Use engine.start_workflow."
@@ -50,9 +54,9 @@ async def conditional(
 async def conditional(
     signal_key: str, /, **options: Unpack[BatchOptions]
 ) -> Delivery[JsonObject] | Literal[False] | None: ...
-async def conditional(signal_key: str, /, *, model: Any = Any, **options: Any) -> Any:
+async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **options: Any) -> Any:
     """Park on one answer, or on a `batch` of them. False means expired, and None cancelled."""
-    status, value = await _wait(signal_key, options)
+    status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
     return Delivery(value, model)
@@ -81,8 +85,16 @@ async def conditional_accumulator(
     signal_key: str, /, *, accumulate: Accumulate = ..., **options: Unpack[WaitOptions]
 ) -> Collection[JsonObject, JsonObject] | None: ...
 async def conditional_accumulator(
-    signal_key: str, /, *, item: Any = Any, model: Any = Any, accumulate: Any = None, **options: Any
+    signal_key: str,
+    /,
+    *unnamed: object,
+    item: Any = Any,
+    model: Any = Any,
+    accumulate: Any = None,
+    **options: Any,
 ) -> Any:
     """Park on an open container, whose collection arrives on every path. None means cancelled."""
-    _, value = await _wait(signal_key, {**options, "accumulate": {} if accumulate is None else accumulate})
+    _, value = await _wait(
+        signal_key, unnamed, {**options, "accumulate": {} if accumulate is None else accumulate}
+    )
     return None if value is None else Collection(value, item, model)

@@ -27,7 +27,7 @@ MOST_FIELDS = 10_000
 _USUAL_LENGTH = 10
 _LENGTHS = {"activity": limits.PAGE, "queues": 100}
 # A statement for each parent costs as much as this many values.
-_STATEMENT = 100
+_STATEMENT = 500
 
 Arguments = dict[int, dict[str, Any]]
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from graphql import OperationType
 from starlette import requests
 from starlette.datastructures import QueryParams, State
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from waitrow.engine import Caller, limits
@@ -47,7 +48,7 @@ class GraphQLEndpoint:
         self._state = state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path", "").removeprefix(scope.get("root_path", "")) != "/graphql":
+        if scope.get("path", "").removeprefix(scope.get("root_path", "")) not in ("/graphql", "/graphql/"):
             await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
             await Socket(self._state.graphql, scope, receive, send).serve()
@@ -59,7 +60,10 @@ async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -
     headers = dict(scope["headers"])
     accept = headers.get(b"accept") or b"*/*"
     if scope["method"] == "GET" and HTML in accept and "query" not in QueryParams(scope["query_string"]):
-        await pages.graphiql(service.settings, requests.Request(scope))(scope, receive, send)
+        # The page finds its scripts by relative paths.
+        is_folder = scope["path"].endswith("/")
+        page = RedirectResponse("../graphql") if is_folder else pages.graphiql(service.settings)
+        await page(scope, receive, send)
         return
     media = _preferred(accept)
     try:

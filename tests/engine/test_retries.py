@@ -64,3 +64,16 @@ async def test_a_key_is_one_callers_for_24_hours_and_a_refusal_does_not_use_it(t
     await skip(timeless, 400)
     await ann.accumulate(by, "c", idempotency_key="k")
     assert await held_keys(timeless, by) == [*"abc"]
+
+
+async def test_a_null_is_the_same_argument_as_none_except_where_it_clears(engine):
+    ann, by = member(engine), await row(engine, accumulate={})
+    await ann.create_escalation(role="desk", type=None, accumulate={"max": None}, idempotency_key="create")
+    assert (await ann.create_escalation(role="desk", accumulate={}, idempotency_key="create")).replayed
+    await ann.accumulate_many([{"by": by, "item_key": "a", "payload": None, "idempotency_key": "add"}])
+    assert (await ann.accumulate(by, "a", idempotency_key="add")).replayed
+
+    await ann.accumulate(by, "b", {"kg": None}, idempotency_key="data")
+    assert (await ann.accumulate(by, "b", {}, idempotency_key="data")).outcome == "invalid"
+    await ann.update_escalation(by, {"assignee": None}, idempotency_key="clear")
+    assert (await ann.update_escalation(by, {}, idempotency_key="clear")).outcome == "invalid"

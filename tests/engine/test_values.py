@@ -140,7 +140,7 @@ async def test_malformed_writes_name_the_field_and_change_nothing(engine, sql):
             for name in ["batch_count", "accumulate_x", "schema_version", "resolved_by"]
         ),
         ("changes.metadata.resolved_by", engine.update_escalation(by, {"metadata": {"resolved_by": "me"}})),
-        ("changes.role", engine.update_escalation(by, {"role": None})),
+        ("changes.role", engine.update_escalation(by, {"role": ""})),
         ("changes.status", engine.update_escalation(by, {"status": "resolved"})),
         ("idempotencyKey", create(idempotency_key="")),
         ("timeOut", create(timeOut="1h")),
@@ -206,3 +206,27 @@ async def test_the_other_caps_answer_full(engine, sql):
         "full",
         "accepted",
     ]
+
+
+@pytest.mark.parametrize(
+    "at",
+    [
+        "2020-01-02 03:04:05+00",
+        "2020-01-02T05:04:05+02",
+        "2020-01-02 05:04:05 +0200",
+        "2020-01-01 22:04:05.000 -05:00",
+        "2020-01-02 03:04:05 UTC",
+        " 2020-01-02t03:04:05z ",
+        "20200102T030405Z",
+    ],
+)
+async def test_times_are_read_as_tools_write_them(engine, at):
+    by = await row(engine, batch=["a", "b"], filled={"a": {"payload": {}, "at": at}})
+    assert (await engine.escalation(by)).envelope["batch_filled_at"] == {"a": AT}
+
+
+async def test_a_null_role_or_priority_changes_nothing(engine):
+    by = await row(engine, priority=2, assignee="bob", accumulate={})
+    assert (await engine.update_escalation(by, {"role": None, "priority": None})).ok
+    [after] = (await engine.escalations({"kinds": ["accumulate"]})).nodes
+    assert (after.role, after.priority, after.assigned_to) == ("desk", 2, "bob")

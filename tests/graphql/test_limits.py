@@ -34,7 +34,7 @@ SMALL = {
     "aliases": "{" + each("a#: __typename", 101) + "}",
     "a long alias": "{" + "a" * 200 + ": __typename }",
     "depth": '{ workflow(id: "a") {' + "parent {" * 20 + "id" + "}" * 22,
-    "cost": "{ escalations(first: 1000) { nodes { history(first: 1000) { nodes { at kind } } } } }",
+    "cost": "{ escalations(first: 1000) { nodes { history(first: 1000) {nodes{at kind actor count topic}}}}}",
     "statements": "{ workflows(first: 1000) { nodes {"
     + each("a#: escalations(first: 0) { totalCount }", 10)
     + "} } }",

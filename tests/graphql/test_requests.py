@@ -17,7 +17,7 @@ async def test_each_refusal_has_a_status_and_a_code(server):
 
     deep = '{ workflow(id: "a") {' + "parent {" * 20 + "id" + "}" * 22
     aliases = "{" + " ".join(f"a{n}: __typename" for n in range(101)) + "}"
-    costly = "{ escalations(first: 1000) { nodes { items(first: 1000) { nodes { id at } } } } }"
+    costly = "{escalations(first: 1000){nodes{items(first: 1000){nodes{id itemKey at actor payload}}}}}"
     cases = [  # The body, its status as JSON and as a GraphQL response, and its code.
         ("{", 400, 400, "BAD_REQUEST"),
         ("[]", 400, 400, "BAD_REQUEST"),
@@ -115,3 +115,17 @@ async def test_a_repeated_value_counts_each_time(server, engine):
         await engine.create_escalation(role="r", envelope={"text": "x" * 1_000_000})
     aliases = " ".join(f"a{n}: envelope" for n in range(90))
     assert code(await server.graphql(f"{{ escalations {{ nodes {{ {aliases} }} }} }}")) == "LIMIT_EXCEEDED"
+
+
+async def test_a_trailing_slash_is_the_same_address(server):
+    async with server.client(server.token("ann")) as client:
+        assert (await client.post("/graphql/", json={"query": "{ me { id } }"})).json()["data"]["me"][
+            "id"
+        ] == "ann"
+        page = await client.get("/graphql/", headers={"Accept": "text/html"}, follow_redirects=True)
+        assert (page.status_code, page.url.path) == (200, "/graphql")
+
+
+async def test_nested_lists_at_their_default_sizes_are_within_the_cost_limit(server):
+    query = "{workflows{nodes{escalations{nodes{id items{nodes{itemKey payload at actor}}}}}}}"
+    assert await server.graphql(query) == {"data": {"workflows": {"nodes": []}}}

@@ -259,6 +259,7 @@ UNSUPPORTED = {
     "spin": (lambda _: spinning(), "Poll with waitrow's `sleep`"),
     "unordered": (lambda _: unordered(), "Give asyncio.as_completed a list"),
     "wait in a step": (lambda _: waits_in_a_step(), "not in a step"),
+    "options as a dict": (lambda _: conditional("key", {"role": "desk"}), "conditional(key, role=...)"),
     "bare number": (lambda _: sleep(5), "needs a unit"),
     "child by name": (lambda _: start_child("asks"), "start_child(pack, order)"),
 }

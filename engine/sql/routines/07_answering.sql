@@ -42,7 +42,7 @@ begin
     return a;
   end if;
   e := waitrow.after_lapse(e);
-  if c.changes ? 'role' and c.changes ->> 'role' is distinct from e.role then
+  if c.changes ->> 'role' is not null and c.changes ->> 'role' is distinct from e.role then
     previous_role := e.role;
     e.role := c.changes ->> 'role';
     e.assigned_to := null;
