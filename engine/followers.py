@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from .caller import Caller
@@ -120,9 +121,14 @@ class Audience:
         return {watcher.interest.facets for watcher in self.everyone if watcher.interest.facets}
 
     def deliver(self, events: list[Event], containing: Mapping[bytes, set[str]]) -> None:
+        # A mere watcher goes by an event's roles alone, so the first event with them is all that it needs.
+        followers: dict[tuple[str | None, ...], list[Watcher]] = {}
         for event in events:
-            namespace, roles = event.namespace, {event.role, event.previous_role, event.current_role}
-            seats: list[Seat] = [(namespace, "any", None), (namespace, "row", event.escalation_id)]
-            seats += [(namespace, "role", role) for role in roles]
-            for watcher in set[Watcher]().union(*filter(None, map(self._seats.get, seats))):
+            kind = event.namespace, event.role, event.previous_role, event.current_role
+            if (wide := followers.get(kind)) is None:
+                seats: list[Seat] = [(event.namespace, "role", role) for role in kind[1:]]
+                seats.append((event.namespace, "any", None))
+                wide = [*set[Watcher]().union(*filter(None, map(self._seats.get, seats)))]
+                followers[kind] = [watcher for watcher in wide if isinstance(watcher, Follower)]
+            for watcher in chain(wide, self._seats.get((event.namespace, "row", event.escalation_id), ())):
                 watcher.offer(event, containing)

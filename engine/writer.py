@@ -25,7 +25,8 @@ R = TypeVar("R")
 Command = dict[str, Any]
 
 LANES = 2
-BATCH = 64
+SMALL_BATCH = 12
+LARGE_BATCH = 64
 SHARED_BYTES = 32 * limits.KIB
 IMPATIENT = "25ms"
 PATIENT = "2s"
@@ -113,8 +114,10 @@ class Writer:
     async def _run_lane(self) -> None:
         try:
             while self._queue:
-                batch = [ticket for ticket in self._queue[:BATCH] if not ticket.future.cancelled()]
-                del self._queue[:BATCH]
+                # Taking only a part keeps Postgres and this process working at once, rather than in turns.
+                size = min(max(len(self._queue) // 3, SMALL_BATCH), LARGE_BATCH)
+                batch = [ticket for ticket in self._queue[:size] if not ticket.future.cancelled()]
+                del self._queue[:size]
                 if batch:
                     # Sorted, so that two statements take the rows they share in the same order.
                     await self._serve(sorted(batch, key=_target), shared=True)

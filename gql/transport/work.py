@@ -14,7 +14,7 @@ from waitrow.engine.tasks import patiently
 T = TypeVar("T")
 
 _REST_PER_EVENT = 0.002
-_REST_PER_SECOND_OF_WORK = 19
+_REST_PER_SECOND_OF_WORK = 39
 _LONGEST_REST = 1.0
 _TIMEOUTS = 3
 

@@ -133,7 +133,7 @@ async def test_reruns_rest_only_while_much_is_written(engine, monkeypatch):
             async with turns.rerun():
                 engine.services.feed.events_read += events
                 clock[0] += 0.01
-    assert rests == pytest.approx([0, 0.002, 0.19])
+    assert rests == pytest.approx([0, 0.002, 0.39])
 
 
 async def test_resumed_streams_come_to_share_one_execution(engine, process, monkeypatch):
