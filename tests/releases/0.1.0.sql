@@ -412,7 +412,8 @@ declare
 begin
   for early in
     select id, command from waitrow.held
-    where signal_key = key and (namespace = creator.namespace and outcome = 'held' and held_until > waitrow.clock()) is true
+    where signal_key = key
+      and (namespace = creator.namespace and outcome = 'held' and held_until > waitrow.clock()) is true
     order by id + 0
   loop
     c := json_populate_record(null::waitrow.command, early.command);
@@ -750,7 +751,8 @@ begin
   end if;
 
   e.id := gen_random_uuid();
-  e.kind := case when d.batch is not null then 'batch' when d.accumulate is not null then 'accumulator' else 'single' end;
+  e.kind := case when d.batch is not null then 'batch'
+                 when d.accumulate is not null then 'accumulator' else 'single' end;
   e.count := case when e.kind <> 'single' then 0 end;
   e.max := coalesce(cardinality(d.batch), (d.accumulate ->> 'max')::int);
   e.arrivals := 0;
@@ -761,7 +763,9 @@ begin
   if d.batch is not null then
     insert into waitrow.items (escalation_id, key, slot)
     select e.id, key, slot from unnest(d.batch) with ordinality declared (key, slot);
-    for item in select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text) loop
+    for item in
+      select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text)
+    loop
       e := waitrow.fill_slot(e, item.item_key, item.payload, item.at, item.actor);
     end loop;
   end if;
@@ -773,8 +777,8 @@ begin
       assigned_to, claimed_until, deadline, look_at, created_at, updated_at,
       type, subtype, description, entity, workflow_type, metadata, envelope, lookups
     ) values (
-      e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version, owner.number, owner.id,
-      e.count, e.max, e.arrivals, e.bytes,
+      e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version,
+      owner.number, owner.id, e.count, e.max, e.arrivals, e.bytes,
       (d.accumulate ->> 'resolve_at_max')::boolean is not false, (d.accumulate ->> 'unique')::boolean is false,
       d.partial_on_timeout is true, d.wake_on_flag is true, waitrow.seconds((d.accumulate ->> 'idle_timeout')::float8),
       d.assignee, e.claimed_until, e.deadline, least(e.deadline, e.claimed_until), now, now,
@@ -1208,7 +1212,8 @@ begin
   c.verdicts := null;
   insert into waitrow.held (namespace, signal_key, sender, item_key, held_until, command)
   values (c.namespace, key, c.actor, c.item_key, until, to_json(c));
-  return waitrow.answer('held', true, 'No row has this signal key yet. The write is held until ' || waitrow.iso(until) || '.');
+  return waitrow.answer(
+    'held', true, 'No row has this signal key yet. The write is held until ' || waitrow.iso(until) || '.');
 end $$;
 
 CREATE FUNCTION waitrow.holders(facets jsonb) RETURNS uuid[]
@@ -1688,7 +1693,8 @@ begin
     waitrow.unless_removable(source, c.item_key),
     case when e.id = c.partner then waitrow.invalid('to', 'names the row that the item is linked to', e) end,
     waitrow.unless_addable(e, c),
-    case when exists (select from waitrow.items where key = new_key and escalation_id = partner.id and new_key <> old_key)
+    case when exists (select from waitrow.items
+                      where key = new_key and escalation_id = partner.id and new_key <> old_key)
          then waitrow.refusal('reciprocal-duplicate', 'The linked row already holds the destination.', e) end,
     waitrow.unless_valid(e, c, 'item_schema', c.payload));
   if a.outcome is not null then
@@ -1826,7 +1832,8 @@ begin
     returning 1),
   receipts as (
     delete from waitrow.receipts where key = any(array(
-      select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000 for update skip locked))
+      select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000
+      for update skip locked))
     returning 1),
   -- Kept for a day, so that the sender can still learn what happened.
   held as (
@@ -1853,7 +1860,8 @@ begin
     select id from waitrow.escalations e
     where settled_at < cutoff and namespace = who ->> 'namespace'
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
-      and not exists (select from waitrow.temporal_waits where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
+      and not exists (select from waitrow.temporal_waits
+                      where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
   old_rows := array(  -- Only so many that their items are quick to delete.
     select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier
@@ -1949,7 +1957,8 @@ CREATE FUNCTION waitrow.read_histories(who jsonb, ids jsonb, most integer, after
     SET jit TO 'off'
     AS $$
 begin
-  perform waitrow.afford(400 * sum(least(version, most))) from waitrow.escalations where id = any(waitrow.texts(ids)::uuid[]);
+  perform waitrow.afford(400 * sum(least(version, most)))
+  from waitrow.escalations where id = any(waitrow.texts(ids)::uuid[]);
   return to_json(array(
     select to_json(array(
       select v from waitrow.log v
@@ -2009,7 +2018,8 @@ begin
       e.assigned_to, e.claimed_until, e.created_at, e.updated_at, least(e.deadline, e.idle_until) as expires_at,
       e.settled_at,
       case when not parts ? 'metadata' then '{}' when e.kind = 'single' then e.metadata
-           else e.metadata || waitrow.counters(e.kind, e.count, e.max) || waitrow.key_lists(e.id, e.kind) end as metadata,
+           else e.metadata || waitrow.counters(e.kind, e.count, e.max)
+                || waitrow.key_lists(e.id, e.kind) end as metadata,
       case when not parts ? 'envelope' then '{}' when e.kind <> 'batch' then e.envelope
            else waitrow.merged(e.envelope, waitrow.batch_envelope(e.id)) end as envelope,
       case when parts ? 'resolver_payload' then e.resolver_payload end as resolver_payload,
@@ -2019,7 +2029,8 @@ begin
         from waitrow.flags where escalation_id = e.id order by at) else '{}' end as flags,
       case when parts ? 'form' then waitrow.form(e.namespace, e.role, e.schema_version) end as form,
       case when parts ? 'lookup' and e.lookups is not null then (
-        select json_object_agg(name, entry -> 'data') from waitrow.looked_up(e.namespace, e.lookups)) else '{}' end as lookup
+        select json_object_agg(name, entry -> 'data') from waitrow.looked_up(e.namespace, e.lookups)
+      ) else '{}' end as lookup
     ) shown
     where waitrow.sees(who, e.namespace, e.role)
   loop
@@ -2259,7 +2270,8 @@ begin
   wanted as materialized (
     select * from jsonb_array_elements(facets) with ordinality given (whole, n) left join lateral (
       select * from jsonb_each(whole)
-      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names()) limit 1) pair on true),
+      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names())
+      limit 1) pair on true),
   candidates as materialized (
     select n, whole, e from wanted join pairs using (key, value) join touched on (e).id = pairs.id
     union all select n, whole, e from wanted, touched where key is null)
@@ -2523,7 +2535,8 @@ declare
 begin
   for e in
     select * from waitrow.state
-    where id = any(array(select escalation_id from waitrow.temporal_waits where chain = of_chain and check_at is not null))
+    where id = any(array(select escalation_id from waitrow.temporal_waits
+                         where chain = of_chain and check_at is not null))
       and (status = 'pending' and (keys is null or keys ? signal_key)) is true
     order by id for no key update
   loop
@@ -2729,12 +2742,14 @@ begin
   if d.schema_version is not null and not exists (
     select from waitrow.forms where namespace = c.namespace and role = d.role and version = d.schema_version
   ) then
-    return waitrow.invalid('schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
+    return waitrow.invalid(
+      'schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
   end if;
   if d.lookups is not null then
     select name into missing from waitrow.looked_up(c.namespace, d.lookups) where entry is null;
     if found then
-      return waitrow.invalid('lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
+      return waitrow.invalid(
+        'lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
     end if;
   end if;
   if d.filled is null then
@@ -2915,7 +2930,7 @@ begin
     return a;
   end if;
   e := waitrow.after_lapse(e);
-  if c.changes ? 'role' and c.changes ->> 'role' is distinct from e.role then
+  if c.changes ->> 'role' is not null and c.changes ->> 'role' is distinct from e.role then
     previous_role := e.role;
     e.role := c.changes ->> 'role';
     e.assigned_to := null;
@@ -3192,98 +3207,98 @@ CREATE TABLE waitrow.workflow_types (
     roles text[] NOT NULL
 );
 
-INSERT INTO waitrow.entries VALUES (1, 'step:quote(5f2fd685f8e26531):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.654479+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (2, 'step:quote(df4fc6a4468a3ccb):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.657046+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (3, 'step:quote(779847bb42101e18):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.657463+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (1, 'step:quote(5f2fd685f8e26531):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.184841+00', '{"value":21}');
 INSERT INTO waitrow.entries VALUES (1, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (1, 'wait:claimed', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.entries VALUES (4, 'step:quote(1c035f9a6989533a):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.196831+00', '{"error":"PermanentError: The price list is away.","type":"PermanentError","retry_in":null}');
+INSERT INTO waitrow.entries VALUES (2, 'step:quote(df4fc6a4468a3ccb):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.199597+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (3, 'step:quote(779847bb42101e18):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.201006+00', '{"value":21}');
 INSERT INTO waitrow.entries VALUES (2, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (2, 'wait:expiring', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (3, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (4, 'step:quote(1c035f9a6989533a):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.67661+00', '{"error":"PermanentError: The price list is away.","type":"PermanentError","retry_in":null}');
+INSERT INTO waitrow.entries VALUES (7, 'wait:bin', 'd58fec66e4f1d6c6', 0, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (5, 'wait:signals-1', '304d6856242819ed', 0, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (6, 'wait:assembly', '848dd07ed997ba82', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (7, 'wait:bin', 'd58fec66e4f1d6c6', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (8, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:09:52.684615+00', NULL, NULL);
+INSERT INTO waitrow.entries VALUES (8, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:41:51.21151+00', NULL, NULL);
 INSERT INTO waitrow.entries VALUES (9, 'wait:race', '304d6856242819ed', 0, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (9, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:09:52.685205+00', NULL, NULL);
-INSERT INTO waitrow.entries VALUES (10, 'child:family-1', '5d8d790513b23b33', 0, 1, NULL, '2027-01-02 05:09:52.685808+00', '{}');
-INSERT INTO waitrow.entries VALUES (10, 'child:family-2', '5d8d790513b23b33', 1, 2, NULL, '2027-01-02 05:09:52.687631+00', '{}');
+INSERT INTO waitrow.entries VALUES (9, 'sleep:3110400000.0s:1', NULL, 0, NULL, '2125-07-27 05:41:51.214944+00', NULL, NULL);
+INSERT INTO waitrow.entries VALUES (10, 'child:family-1', '5d8d790513b23b33', 0, 1, NULL, '2027-01-02 05:41:51.21544+00', '{}');
+INSERT INTO waitrow.entries VALUES (10, 'child:family-2', '5d8d790513b23b33', 1, 2, NULL, '2027-01-02 05:41:51.216535+00', '{}');
 INSERT INTO waitrow.entries VALUES (10, 'join:family-2', NULL, 2, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (11, 'step:quote(7a228804a2af4f79):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.690618+00', '{"value":21}');
-INSERT INTO waitrow.entries VALUES (12, 'step:quote(e5ab9ba99441b14f):1:1', NULL, 0, 1, NULL, '2027-01-02 05:09:52.690942+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (11, 'step:quote(7a228804a2af4f79):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.219164+00', '{"value":21}');
+INSERT INTO waitrow.entries VALUES (12, 'step:quote(e5ab9ba99441b14f):1:1', NULL, 0, 1, NULL, '2027-01-02 05:41:51.219403+00', '{"value":21}');
 INSERT INTO waitrow.entries VALUES (11, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (12, 'change:fee', NULL, 1, NULL, NULL, NULL, NULL);
 INSERT INTO waitrow.entries VALUES (12, 'wait:family-2', '304d6856242819ed', 1, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.entries VALUES (11, 'wait:family-1', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:09:52.699124+00', NULL);
-INSERT INTO waitrow.entries VALUES (10, 'join:family-1', NULL, 2, 3, NULL, '2027-01-02 05:09:52.702421+00', '{"value" : [22,false,"ann"]}');
-INSERT INTO waitrow.entries VALUES (3, 'wait:woken', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:09:52.723301+00', NULL);
+INSERT INTO waitrow.entries VALUES (11, 'wait:family-1', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:41:51.225122+00', NULL);
+INSERT INTO waitrow.entries VALUES (10, 'join:family-1', NULL, 2, 3, NULL, '2027-01-02 05:41:51.22711+00', '{"value" : [22,false,"ann"]}');
+INSERT INTO waitrow.entries VALUES (3, 'wait:woken', '304d6856242819ed', 1, 2, NULL, '2027-01-02 05:41:51.243742+00', NULL);
 
-INSERT INTO waitrow.escalations VALUES ('023199b5-fcf5-483e-8896-8e1b0e8d5b75', 'default', 'expiring', 'single', 'pending', 1, 'finance', 5, NULL, 2, 'expiring', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.666589+00', NULL, '2125-07-27 05:09:52.666589+00', '2027-01-02 05:09:52.666589+00', '2027-01-02 05:09:52.666589+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('b07976ba-ab93-4cf6-9399-b5871090e91c', 'default', 'signals-1', 'single', 'pending', 1, NULL, 5, NULL, 5, 'signals', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.679357+00', '2027-01-02 05:09:52.679357+00', NULL, NULL, NULL, NULL, NULL, NULL, 'signals', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('f7320176-0a1a-46c6-8052-fd06f438823c', 'default', 'race', 'single', 'pending', 1, NULL, 5, NULL, 9, 'race', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.685018+00', '2027-01-02 05:09:52.685018+00', NULL, NULL, NULL, NULL, NULL, NULL, 'race', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('0e10c330-1270-487d-bd08-a6197036795a', 'default', 'family-2', 'single', 'pending', 1, 'finance', 5, NULL, 12, 'family-2', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.692337+00', NULL, '2125-07-27 05:09:52.692337+00', '2027-01-02 05:09:52.692337+00', '2027-01-02 05:09:52.692337+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('6b24ca35-e340-468d-b6fb-ea81c1594b15', 'default', 'family-1', 'single', 'resolved', 2, 'finance', 5, NULL, 11, 'family-1', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.691846+00', NULL, NULL, '2027-01-02 05:09:52.691846+00', '2027-01-02 05:09:52.698789+00', '2027-01-02 05:09:52.697665+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":false}', '{"escalationId":"6b24ca35-e340-468d-b6fb-ea81c1594b15","resolvedBy":"ann"}');
-INSERT INTO waitrow.escalations VALUES ('0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 'default', 'claimed', 'single', 'pending', 2, 'finance', 5, NULL, 1, 'claimed', NULL, NULL, 0, 0, true, false, false, false, NULL, 'ann', '2125-07-27 05:09:52.70751+00', '2125-07-27 05:09:52.661577+00', NULL, '2125-07-27 05:09:52.661577+00', '2027-01-02 05:09:52.661577+00', '2027-01-02 05:09:52.707599+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'default', 'assembly', 'batch', 'pending', 3, 'floor', 5, NULL, 6, 'assembly', 1, 2, 1, 381, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.679833+00', NULL, '2125-07-27 05:09:52.679833+00', '2027-01-02 05:09:52.679833+00', '2027-01-02 05:09:52.711929+00', NULL, NULL, NULL, NULL, NULL, NULL, 'assembly', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'default', 'bin', 'accumulator', 'pending', 3, 'floor', 5, NULL, 7, 'bin', 2, 3, 2, 347, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.684232+00', NULL, '2125-07-27 05:09:52.684232+00', '2027-01-02 05:09:52.684232+00', '2027-01-02 05:09:52.716152+00', NULL, NULL, NULL, NULL, NULL, NULL, 'bin', '{}', '{}', NULL, NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'default', 'bag', 'accumulator', 'pending', 2, 'desk', 5, NULL, NULL, NULL, 1, NULL, 1, 196, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:09:52.705215+00', '2027-01-02 05:09:52.716245+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{}', '{}', '[{"key": "sizes", "domain": "catalog"}]', NULL, NULL);
-INSERT INTO waitrow.escalations VALUES ('9b6cb809-dca1-4649-8663-14b34bcd5faa', 'default', 'woken', 'single', 'resolved', 2, 'finance', 5, NULL, 3, 'woken', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:09:52.667011+00', NULL, NULL, '2027-01-02 05:09:52.667011+00', '2027-01-02 05:09:52.723212+00', '2027-01-02 05:09:52.723075+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":true}', '{"escalationId":"9b6cb809-dca1-4649-8663-14b34bcd5faa","resolvedBy":"ann"}');
+INSERT INTO waitrow.escalations VALUES ('ce95cea3-8a4d-442f-b05f-632b0e4530a3', 'default', 'expiring', 'single', 'pending', 1, 'finance', 5, NULL, 2, 'expiring', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.204641+00', NULL, '2125-07-27 05:41:51.204641+00', '2027-01-02 05:41:51.204641+00', '2027-01-02 05:41:51.204641+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('31583954-03a7-4311-b95a-bdc48c9029b6', 'default', 'signals-1', 'single', 'pending', 1, NULL, 5, NULL, 5, 'signals', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:41:51.20861+00', '2027-01-02 05:41:51.20861+00', NULL, NULL, NULL, NULL, NULL, NULL, 'signals', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('193020ac-adaa-4603-8f0f-6374cffd237c', 'default', 'race', 'single', 'pending', 1, NULL, 5, NULL, 9, 'race', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:41:51.214625+00', '2027-01-02 05:41:51.214625+00', NULL, NULL, NULL, NULL, NULL, NULL, 'race', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('44b95cba-3d34-44d2-b75f-527cc1d178df', 'default', 'family-2', 'single', 'pending', 1, 'finance', 5, NULL, 12, 'family-2', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.220584+00', NULL, '2125-07-27 05:41:51.220584+00', '2027-01-02 05:41:51.220584+00', '2027-01-02 05:41:51.220584+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('a362ac0c-1aca-4d2b-aaae-5ea924e610f1', 'default', 'family-1', 'single', 'resolved', 2, 'finance', 5, NULL, 11, 'family-1', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.2202+00', NULL, NULL, '2027-01-02 05:41:51.2202+00', '2027-01-02 05:41:51.224918+00', '2027-01-02 05:41:51.224312+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":false}', '{"escalationId":"a362ac0c-1aca-4d2b-aaae-5ea924e610f1","resolvedBy":"ann"}');
+INSERT INTO waitrow.escalations VALUES ('cda2aa15-f5c9-4d3a-a701-78caa24bbc06', 'default', 'claimed', 'single', 'pending', 2, 'finance', 5, NULL, 1, 'claimed', NULL, NULL, 0, 0, true, false, false, false, NULL, 'ann', '2125-07-27 05:41:51.232285+00', '2125-07-27 05:41:51.191969+00', NULL, '2125-07-27 05:41:51.191969+00', '2027-01-02 05:41:51.191969+00', '2027-01-02 05:41:51.232657+00', NULL, NULL, NULL, NULL, NULL, NULL, 'approval', '{"price": 21}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('78409bff-3c34-485a-a4fa-3453fabfe96c', 'default', 'assembly', 'batch', 'pending', 3, 'floor', 5, NULL, 6, 'assembly', 1, 2, 1, 381, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.211355+00', NULL, '2125-07-27 05:41:51.211355+00', '2027-01-02 05:41:51.211355+00', '2027-01-02 05:41:51.235305+00', NULL, NULL, NULL, NULL, NULL, NULL, 'assembly', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 'default', 'bin', 'accumulator', 'pending', 3, 'floor', 5, NULL, 7, 'bin', 2, 3, 2, 347, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.20825+00', NULL, '2125-07-27 05:41:51.20825+00', '2027-01-02 05:41:51.20825+00', '2027-01-02 05:41:51.238259+00', NULL, NULL, NULL, NULL, NULL, NULL, 'bin', '{}', '{}', NULL, NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', 'default', 'bag', 'accumulator', 'pending', 2, 'desk', 5, NULL, NULL, NULL, 1, NULL, 1, 196, true, false, false, false, NULL, NULL, NULL, NULL, NULL, NULL, '2027-01-02 05:41:51.229954+00', '2027-01-02 05:41:51.238332+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{}', '{}', '[{"key": "sizes", "domain": "catalog"}]', NULL, NULL);
+INSERT INTO waitrow.escalations VALUES ('8f11f008-5d9b-4532-98df-88784b5a1cfa', 'default', 'woken', 'single', 'resolved', 2, 'finance', 5, NULL, 3, 'woken', NULL, NULL, 0, 0, true, false, false, false, NULL, NULL, NULL, '2125-07-27 05:41:51.205071+00', NULL, NULL, '2027-01-02 05:41:51.205071+00', '2027-01-02 05:41:51.24363+00', '2027-01-02 05:41:51.243273+00', 'resolve', NULL, NULL, NULL, NULL, 'approval', '{"price": 21, "resolved_by": "ann"}', '{}', NULL, '{"approved":true}', '{"escalationId":"8f11f008-5d9b-4532-98df-88784b5a1cfa","resolvedBy":"ann"}');
 
-INSERT INTO waitrow.events VALUES (0, '2027-01-02 05:09:52.574377+00', '19ea2277-10be-4a09-9456-860e36ec66e1', 0, NULL, NULL, NULL, '', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (1, '2027-01-02 05:09:52.661577+00', '0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (2, '2027-01-02 05:09:52.666589+00', '023199b5-fcf5-483e-8896-8e1b0e8d5b75', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (3, '2027-01-02 05:09:52.667011+00', '9b6cb809-dca1-4649-8663-14b34bcd5faa', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (4, '2027-01-02 05:09:52.679833+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 1, 0, 2, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (5, '2027-01-02 05:09:52.679357+00', 'b07976ba-ab93-4cf6-9399-b5871090e91c', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (6, '2027-01-02 05:09:52.684232+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 1, 0, 3, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (7, '2027-01-02 05:09:52.685018+00', 'f7320176-0a1a-46c6-8052-fd06f438823c', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (8, '2027-01-02 05:09:52.691846+00', '6b24ca35-e340-468d-b6fb-ea81c1594b15', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (9, '2027-01-02 05:09:52.692337+00', '0e10c330-1270-487d-bd08-a6197036795a', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (10, '2027-01-02 05:09:52.698517+00', '6b24ca35-e340-468d-b6fb-ea81c1594b15', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
-INSERT INTO waitrow.events VALUES (11, '2027-01-02 05:09:52.705215+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 1, 0, NULL, NULL, 'default', 'created', NULL, 'desk', NULL, NULL, NULL);
-INSERT INTO waitrow.events VALUES (12, '2027-01-02 05:09:52.707558+00', '0c9ef8ab-22e2-4a89-94fd-1c601968c6bf', 2, NULL, NULL, NULL, 'default', 'claimed', NULL, 'finance', NULL, 'ann', NULL);
-INSERT INTO waitrow.events VALUES (13, '2027-01-02 05:09:52.709684+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 2, 1, 1, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'left');
-INSERT INTO waitrow.events VALUES (14, '2027-01-02 05:09:52.71189+00', 'c72da74a-22fa-4a55-b238-87b3914c65f0', 3, 1, 1, NULL, 'default', 'updated', 'flagged', 'floor', NULL, 'ann', 'right');
-INSERT INTO waitrow.events VALUES (15, '2027-01-02 05:09:52.713577+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 2, 1, 2, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'first');
-INSERT INTO waitrow.events VALUES (16, '2027-01-02 05:09:52.716113+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 3, 2, 1, 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'default', 'updated', 'added', 'floor', NULL, NULL, 'linked');
-INSERT INTO waitrow.events VALUES (17, '2027-01-02 05:09:52.71623+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 2, 1, NULL, 'ae31821a-8a13-476d-9b16-c7442d82bcc4', 'default', 'updated', 'added', 'desk', NULL, NULL, 'ae31821a-8a13-476d-9b16-c7442d82bcc4');
+INSERT INTO waitrow.events VALUES (0, '2027-01-02 05:41:51.126939+00', '4c597210-9407-4336-8e40-7b650ce5a965', 0, NULL, NULL, NULL, '', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (1, '2027-01-02 05:41:51.191969+00', 'cda2aa15-f5c9-4d3a-a701-78caa24bbc06', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (2, '2027-01-02 05:41:51.204641+00', 'ce95cea3-8a4d-442f-b05f-632b0e4530a3', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (3, '2027-01-02 05:41:51.205071+00', '8f11f008-5d9b-4532-98df-88784b5a1cfa', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (4, '2027-01-02 05:41:51.20825+00', '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 1, 0, 3, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (5, '2027-01-02 05:41:51.20861+00', '31583954-03a7-4311-b95a-bdc48c9029b6', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (6, '2027-01-02 05:41:51.211355+00', '78409bff-3c34-485a-a4fa-3453fabfe96c', 1, 0, 2, NULL, 'default', 'created', NULL, 'floor', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (7, '2027-01-02 05:41:51.214625+00', '193020ac-adaa-4603-8f0f-6374cffd237c', 1, NULL, NULL, NULL, 'default', 'created', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (8, '2027-01-02 05:41:51.2202+00', 'a362ac0c-1aca-4d2b-aaae-5ea924e610f1', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (9, '2027-01-02 05:41:51.220584+00', '44b95cba-3d34-44d2-b75f-527cc1d178df', 1, NULL, NULL, NULL, 'default', 'created', NULL, 'finance', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (10, '2027-01-02 05:41:51.224786+00', 'a362ac0c-1aca-4d2b-aaae-5ea924e610f1', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.events VALUES (11, '2027-01-02 05:41:51.229954+00', '3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', 1, 0, NULL, NULL, 'default', 'created', NULL, 'desk', NULL, NULL, NULL);
+INSERT INTO waitrow.events VALUES (12, '2027-01-02 05:41:51.232453+00', 'cda2aa15-f5c9-4d3a-a701-78caa24bbc06', 2, NULL, NULL, NULL, 'default', 'claimed', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.events VALUES (13, '2027-01-02 05:41:51.234253+00', '78409bff-3c34-485a-a4fa-3453fabfe96c', 2, 1, 1, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'left');
+INSERT INTO waitrow.events VALUES (14, '2027-01-02 05:41:51.23528+00', '78409bff-3c34-485a-a4fa-3453fabfe96c', 3, 1, 1, NULL, 'default', 'updated', 'flagged', 'floor', NULL, 'ann', 'right');
+INSERT INTO waitrow.events VALUES (15, '2027-01-02 05:41:51.23635+00', '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 2, 1, 2, NULL, 'default', 'updated', 'added', 'floor', NULL, 'ann', 'first');
+INSERT INTO waitrow.events VALUES (16, '2027-01-02 05:41:51.238237+00', '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 3, 2, 1, '3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', 'default', 'updated', 'added', 'floor', NULL, NULL, 'linked');
+INSERT INTO waitrow.events VALUES (17, '2027-01-02 05:41:51.238318+00', '3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', 2, 1, NULL, '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 'default', 'updated', 'added', 'desk', NULL, NULL, '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c');
 
-INSERT INTO waitrow.flags VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'right', 172, '2027-01-02 05:09:52.711689+00', 'late', 'ann', NULL);
+INSERT INTO waitrow.flags VALUES ('78409bff-3c34-485a-a4fa-3453fabfe96c', 'right', 172, '2027-01-02 05:41:51.235155+00', 'late', 'ann', NULL);
 
-INSERT INTO waitrow.forms VALUES ('311c958b-2a4b-49a6-a482-aba98a319713', 'default', 'finance', 1, '{"type":"object","properties":{"approved":{"type":"boolean"}},"required":["approved"]}', NULL);
+INSERT INTO waitrow.forms VALUES ('3fd9d47c-71d0-41a9-90e1-4fd0c3d31f36', 'default', 'finance', 1, '{"type":"object","properties":{"approved":{"type":"boolean"}},"required":["approved"]}', NULL);
 
 INSERT INTO waitrow.held OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'signals-2', NULL, NULL, '2200-01-01 00:00:00+00', 'held', '{"verb":"resolve","namespace":"default","actor":null,"email":null,"sees":null,"writes":null,"by":{"signal_key": "signals-2"},"to":null,"reciprocal":null,"filter":null,"item_key":null,"label":null,"payload":{"early":true},"reciprocal_payload":null,"metadata":null,"changes":null,"assert_claim":false,"hold_for":600,"duration":null,"receipt":null,"fingerprint":null,"verdicts":null,"id":null,"run":null,"lease":null,"declaration":null,"detail":null,"partner":null}');
 INSERT INTO waitrow.held OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'next-bin', 'ann', 'early', '2200-01-01 00:00:00+00', 'held', '{"verb":"add","namespace":"default","actor":"ann","email":null,"sees":["finance","floor"],"writes":["finance","floor"],"by":{"signal_key": "next-bin"},"to":null,"reciprocal":null,"filter":null,"item_key":"early","label":null,"payload":null,"reciprocal_payload":null,"metadata":null,"changes":null,"assert_claim":null,"hold_for":604800,"duration":null,"receipt":null,"fingerprint":null,"verdicts":null,"id":null,"run":null,"lease":null,"declaration":null,"detail":null,"partner":null}');
 
-INSERT INTO waitrow.items VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'right', 2, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.items VALUES ('c72da74a-22fa-4a55-b238-87b3914c65f0', 'left', 1, 1, 209, '2027-01-02 05:09:52.709257+00', NULL, 'ann', '{"serial":1000000000000000000000000000000}');
-INSERT INTO waitrow.items VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'first', NULL, 1, 181, '2027-01-02 05:09:52.713309+00', NULL, 'ann', '{"grams":1.5}');
-INSERT INTO waitrow.items VALUES ('ae31821a-8a13-476d-9b16-c7442d82bcc4', 'linked', NULL, 2, 166, '2027-01-02 05:09:52.71603+00', 'ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', NULL, NULL);
-INSERT INTO waitrow.items VALUES ('ae20d4c1-a8e0-4f7f-9aa5-74b9d99f61fe', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', NULL, 1, 196, '2027-01-02 05:09:52.716211+00', 'ae31821a-8a13-476d-9b16-c7442d82bcc4', NULL, NULL);
+INSERT INTO waitrow.items VALUES ('78409bff-3c34-485a-a4fa-3453fabfe96c', 'right', 2, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.items VALUES ('78409bff-3c34-485a-a4fa-3453fabfe96c', 'left', 1, 1, 209, '2027-01-02 05:41:51.233982+00', NULL, 'ann', '{"serial":1000000000000000000000000000000}');
+INSERT INTO waitrow.items VALUES ('19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 'first', NULL, 1, 181, '2027-01-02 05:41:51.236165+00', NULL, 'ann', '{"grams":1.5}');
+INSERT INTO waitrow.items VALUES ('19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', 'linked', NULL, 2, 166, '2027-01-02 05:41:51.238183+00', '3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', NULL, NULL);
+INSERT INTO waitrow.items VALUES ('3b40b2d1-c2d2-43cd-9ef6-6d889de773b7', '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', NULL, 1, 196, '2027-01-02 05:41:51.238303+00', '19eb72e6-a91f-48a9-a7ce-bd5d18abac9c', NULL, NULL);
 
-INSERT INTO waitrow.knowledge VALUES ('31179c74-a31b-4809-80ea-42951d4b9563', 'default', 'catalog', 'sizes', 1, '{"small":1}');
+INSERT INTO waitrow.knowledge VALUES ('a2cd1c3e-4512-4a42-ae47-67198bc1fb61', 'default', 'catalog', 'sizes', 1, '{"small":1}');
 
-INSERT INTO waitrow.ledger VALUES ('0001_initial', 'b1fbca2961f18fbf', '2027-01-02 05:09:52.55788+00');
-INSERT INTO waitrow.ledger VALUES ('routines', 'b171fb81a61430aa', '2027-01-02 05:09:52.55788+00');
+INSERT INTO waitrow.ledger VALUES ('0001_initial', 'e2055ad1fef000ba', '2027-01-02 05:41:51.114838+00');
+INSERT INTO waitrow.ledger VALUES ('routines', 'ca47b289fbdaf515', '2027-01-02 05:41:51.114838+00');
 
-INSERT INTO waitrow.outbox OVERRIDING SYSTEM VALUE VALUES (18, '818', '2027-01-02 05:09:52.723177+00', '9b6cb809-dca1-4649-8663-14b34bcd5faa', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
+INSERT INTO waitrow.outbox OVERRIDING SYSTEM VALUE VALUES (18, '815', '2027-01-02 05:41:51.243603+00', '8f11f008-5d9b-4532-98df-88784b5a1cfa', 2, NULL, NULL, NULL, 'default', 'resolved', NULL, 'finance', NULL, 'ann', NULL);
 
-INSERT INTO waitrow.publisher VALUES ('816:818:', '2027-01-02 05:09:52.533009+00');
+INSERT INTO waitrow.publisher VALUES ('814:814:', '2027-01-02 05:41:51.092982+00');
 
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'claimed', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.64194+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'expiring', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.644325+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (6, 'default', 'assembly', 'assembly', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.669969+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (7, 'default', 'bin', 'bin', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.67048+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'signals', 'signals', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:09:52.669292+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (8, 'default', 'sleeper', 'sleeper', 'waiting', NULL, false, '2125-07-27 05:09:52.684615+00', NULL, 0, 0, '2027-01-02 05:09:52.670993+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (9, 'default', 'race', 'race', 'waiting', NULL, false, '2125-07-27 05:09:52.685205+00', NULL, 0, 0, '2027-01-02 05:09:52.671393+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'failed', 'approval', 'failed', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.667244+00', NULL, 'StepFailed: quote: PermanentError: The price list is away.', 'step:quote(1c035f9a6989533a):1:1', NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (12, 'default', 'family-2', 'approval', 'waiting', 10, false, NULL, NULL, 1, 0, '2027-01-02 05:09:52.687568+00', NULL, NULL, NULL, 'null', NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (11, 'default', 'family-1', 'approval', 'completed', 10, false, NULL, NULL, 2, 0, '2027-01-02 05:09:52.68542+00', '2027-01-02 05:09:52.702092+00', NULL, NULL, 'null', '[22,false,"ann"]');
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (10, 'default', 'family', 'family', 'waiting', NULL, false, NULL, NULL, 3, 0, '2027-01-02 05:09:52.672003+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'woken', 'approval', 'running', NULL, false, '2027-01-02 05:09:52.723301+00', NULL, 2, 0, '2027-01-02 05:09:52.648573+00', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (13, 'default', 'next-bin', 'bin', 'running', NULL, false, '2027-01-02 05:09:52.72397+00', NULL, 0, 0, '2027-01-02 05:09:52.72397+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'claimed', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:41:51.179263+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'failed', 'approval', 'failed', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:41:51.185976+00', NULL, 'StepFailed: quote: PermanentError: The price list is away.', 'step:quote(1c035f9a6989533a):1:1', NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'expiring', 'approval', 'waiting', NULL, false, NULL, NULL, 1, 0, '2027-01-02 05:41:51.181075+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (7, 'default', 'bin', 'bin', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:41:51.203664+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'signals', 'signals', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:41:51.194583+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (8, 'default', 'sleeper', 'sleeper', 'waiting', NULL, false, '2125-07-27 05:41:51.21151+00', NULL, 0, 0, '2027-01-02 05:41:51.206471+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (6, 'default', 'assembly', 'assembly', 'waiting', NULL, false, NULL, NULL, 0, 0, '2027-01-02 05:41:51.20069+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (9, 'default', 'race', 'race', 'waiting', NULL, false, '2125-07-27 05:41:51.214944+00', NULL, 0, 0, '2027-01-02 05:41:51.211381+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (12, 'default', 'family-2', 'approval', 'waiting', 10, false, NULL, NULL, 1, 0, '2027-01-02 05:41:51.216481+00', NULL, NULL, NULL, 'null', NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (11, 'default', 'family-1', 'approval', 'completed', 10, false, NULL, NULL, 2, 0, '2027-01-02 05:41:51.21516+00', '2027-01-02 05:41:51.226955+00', NULL, NULL, 'null', '[22,false,"ann"]');
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (10, 'default', 'family', 'family', 'waiting', NULL, false, NULL, NULL, 3, 0, '2027-01-02 05:41:51.212557+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'woken', 'approval', 'running', NULL, false, '2027-01-02 05:41:51.243742+00', NULL, 2, 0, '2027-01-02 05:41:51.181934+00', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO waitrow.runs OVERRIDING SYSTEM VALUE VALUES (13, 'default', 'next-bin', 'bin', 'running', NULL, false, '2027-01-02 05:41:51.244241+00', NULL, 0, 0, '2027-01-02 05:41:51.244241+00', NULL, NULL, NULL, NULL, NULL);
 
 INSERT INTO waitrow.workflow_types VALUES ('approval', '{finance}');
 INSERT INTO waitrow.workflow_types VALUES ('assembly', '{}');

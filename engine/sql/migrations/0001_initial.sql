@@ -48,7 +48,8 @@ create table waitrow.escalations (
 ) with (fillfactor = 80, autovacuum_analyze_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.05);
 
 create unique index escalations_signal on waitrow.escalations (signal_key, namespace) where signal_key is not null;
-create index escalations_queue on waitrow.escalations (role, namespace, priority, created_at, id) where status = 'pending';
+create index escalations_queue on waitrow.escalations (role, namespace, priority, created_at, id)
+  where status = 'pending';
 create index escalations_pending on waitrow.escalations (namespace, priority, created_at, id) where status = 'pending';
 create index escalations_age on waitrow.escalations (created_at, id);
 create index escalations_settled on waitrow.escalations (settled_at) where settled_at is not null;

@@ -140,7 +140,8 @@ begin
     waitrow.unless_removable(source, c.item_key),
     case when e.id = c.partner then waitrow.invalid('to', 'names the row that the item is linked to', e) end,
     waitrow.unless_addable(e, c),
-    case when exists (select from waitrow.items where key = new_key and escalation_id = partner.id and new_key <> old_key)
+    case when exists (select from waitrow.items
+                      where key = new_key and escalation_id = partner.id and new_key <> old_key)
          then waitrow.refusal('reciprocal-duplicate', 'The linked row already holds the destination.', e) end,
     waitrow.unless_valid(e, c, 'item_schema', c.payload));
   if a.outcome is not null then

@@ -31,7 +31,8 @@ begin
   c.verdicts := null;
   insert into waitrow.held (namespace, signal_key, sender, item_key, held_until, command)
   values (c.namespace, key, c.actor, c.item_key, until, to_json(c));
-  return waitrow.answer('held', true, 'No row has this signal key yet. The write is held until ' || waitrow.iso(until) || '.');
+  return waitrow.answer(
+    'held', true, 'No row has this signal key yet. The write is held until ' || waitrow.iso(until) || '.');
 end $$;
 
 -- Applies what was held for the row that `creator` has just made. Returns the payloads still unchecked.
@@ -45,7 +46,8 @@ declare
 begin
   for early in
     select id, command from waitrow.held
-    where signal_key = key and (namespace = creator.namespace and outcome = 'held' and held_until > waitrow.clock()) is true
+    where signal_key = key
+      and (namespace = creator.namespace and outcome = 'held' and held_until > waitrow.clock()) is true
     order by id + 0
   loop
     c := json_populate_record(null::waitrow.command, early.command);

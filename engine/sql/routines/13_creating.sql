@@ -12,12 +12,14 @@ begin
   if d.schema_version is not null and not exists (
     select from waitrow.forms where namespace = c.namespace and role = d.role and version = d.schema_version
   ) then
-    return waitrow.invalid('schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
+    return waitrow.invalid(
+      'schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
   end if;
   if d.lookups is not null then
     select name into missing from waitrow.looked_up(c.namespace, d.lookups) where entry is null;
     if found then
-      return waitrow.invalid('lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
+      return waitrow.invalid(
+        'lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
     end if;
   end if;
   if d.filled is null then
@@ -73,7 +75,8 @@ begin
   end if;
 
   e.id := gen_random_uuid();
-  e.kind := case when d.batch is not null then 'batch' when d.accumulate is not null then 'accumulator' else 'single' end;
+  e.kind := case when d.batch is not null then 'batch'
+                 when d.accumulate is not null then 'accumulator' else 'single' end;
   e.count := case when e.kind <> 'single' then 0 end;
   e.max := coalesce(cardinality(d.batch), (d.accumulate ->> 'max')::int);
   e.arrivals := 0;
@@ -84,7 +87,9 @@ begin
   if d.batch is not null then
     insert into waitrow.items (escalation_id, key, slot)
     select e.id, key, slot from unnest(d.batch) with ordinality declared (key, slot);
-    for item in select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text) loop
+    for item in
+      select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text)
+    loop
       e := waitrow.fill_slot(e, item.item_key, item.payload, item.at, item.actor);
     end loop;
   end if;
@@ -96,8 +101,8 @@ begin
       assigned_to, claimed_until, deadline, look_at, created_at, updated_at,
       type, subtype, description, entity, workflow_type, metadata, envelope, lookups
     ) values (
-      e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version, owner.number, owner.id,
-      e.count, e.max, e.arrivals, e.bytes,
+      e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version,
+      owner.number, owner.id, e.count, e.max, e.arrivals, e.bytes,
       (d.accumulate ->> 'resolve_at_max')::boolean is not false, (d.accumulate ->> 'unique')::boolean is false,
       d.partial_on_timeout is true, d.wake_on_flag is true, waitrow.seconds((d.accumulate ->> 'idle_timeout')::float8),
       d.assignee, e.claimed_until, e.deadline, least(e.deadline, e.claimed_until), now, now,

@@ -33,7 +33,8 @@ begin
       e.assigned_to, e.claimed_until, e.created_at, e.updated_at, least(e.deadline, e.idle_until) as expires_at,
       e.settled_at,
       case when not parts ? 'metadata' then '{}' when e.kind = 'single' then e.metadata
-           else e.metadata || waitrow.counters(e.kind, e.count, e.max) || waitrow.key_lists(e.id, e.kind) end as metadata,
+           else e.metadata || waitrow.counters(e.kind, e.count, e.max)
+                || waitrow.key_lists(e.id, e.kind) end as metadata,
       case when not parts ? 'envelope' then '{}' when e.kind <> 'batch' then e.envelope
            else waitrow.merged(e.envelope, waitrow.batch_envelope(e.id)) end as envelope,
       case when parts ? 'resolver_payload' then e.resolver_payload end as resolver_payload,
@@ -43,7 +44,8 @@ begin
         from waitrow.flags where escalation_id = e.id order by at) else '{}' end as flags,
       case when parts ? 'form' then waitrow.form(e.namespace, e.role, e.schema_version) end as form,
       case when parts ? 'lookup' and e.lookups is not null then (
-        select json_object_agg(name, entry -> 'data') from waitrow.looked_up(e.namespace, e.lookups)) else '{}' end as lookup
+        select json_object_agg(name, entry -> 'data') from waitrow.looked_up(e.namespace, e.lookups)
+      ) else '{}' end as lookup
     ) shown
     where waitrow.sees(who, e.namespace, e.role)
   loop

@@ -90,7 +90,8 @@ end $$;
 create or replace function waitrow.read_histories(who jsonb, ids jsonb, most int, after bigint) returns json
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
-  perform waitrow.afford(400 * sum(least(version, most))) from waitrow.escalations where id = any(waitrow.texts(ids)::uuid[]);
+  perform waitrow.afford(400 * sum(least(version, most)))
+  from waitrow.escalations where id = any(waitrow.texts(ids)::uuid[]);
   return to_json(array(
     select to_json(array(
       select v from waitrow.log v
@@ -163,7 +164,8 @@ begin
   wanted as materialized (
     select * from jsonb_array_elements(facets) with ordinality given (whole, n) left join lateral (
       select * from jsonb_each(whole)
-      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names()) limit 1) pair on true),
+      where jsonb_typeof(value) not in ('object', 'array') and key <> all(waitrow.derived_names())
+      limit 1) pair on true),
   candidates as materialized (
     select n, whole, e from wanted join pairs using (key, value) join touched on (e).id = pairs.id
     union all select n, whole, e from wanted, touched where key is null)

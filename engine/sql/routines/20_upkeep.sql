@@ -44,7 +44,8 @@ begin
     returning 1),
   receipts as (
     delete from waitrow.receipts where key = any(array(
-      select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000 for update skip locked))
+      select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000
+      for update skip locked))
     returning 1),
   -- Kept for a day, so that the sender can still learn what happened.
   held as (
@@ -70,7 +71,8 @@ begin
     select id from waitrow.escalations e
     where settled_at < cutoff and namespace = who ->> 'namespace'
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
-      and not exists (select from waitrow.temporal_waits where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
+      and not exists (select from waitrow.temporal_waits
+                      where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
   old_rows := array(  -- Only so many that their items are quick to delete.
     select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier

@@ -80,7 +80,8 @@ declare
 begin
   for e in
     select * from waitrow.state
-    where id = any(array(select escalation_id from waitrow.temporal_waits where chain = of_chain and check_at is not null))
+    where id = any(array(select escalation_id from waitrow.temporal_waits
+                         where chain = of_chain and check_at is not null))
       and (status = 'pending' and (keys is null or keys ? signal_key)) is true
     order by id for no key update
   loop
