@@ -19,7 +19,7 @@ from .settings import Settings
 LEEWAY_SECONDS = 60
 LONGEST_HEADER = 64 * 1024
 REMEMBERED_TOKENS = 10_000
-_FAR_FUTURE = 2**37  # Later expiries overflow timers and dates.
+FAR_FUTURE = 2**37  # Later expiries overflow timers and dates.
 
 
 class Unauthenticated(WaitrowError):
@@ -123,7 +123,7 @@ class Authenticator:
             raise Unauthenticated("The token's `exp` claim must be a number.")
         if not expiry > time.time():
             raise Unauthenticated("The token has expired.")
-        return Session(self._caller(claims), float(min(expiry, _FAR_FUTURE)))
+        return Session(self._caller(claims), float(min(expiry, FAR_FUTURE)))
 
     def _caller(self, claims: dict[str, Any]) -> Caller:
         settings = self._settings

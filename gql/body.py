@@ -1,10 +1,12 @@
-"""Reading a request's body, within the limit that every interface shares."""
+"""Reading a request's body and sending a response's, as every interface does."""
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Receive, Send
 
 from waitrow.engine import limits
 from waitrow.engine.errors import LimitExceeded
+
+_STATUS_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 
 
 class TooLarge(LimitExceeded):
@@ -31,3 +33,10 @@ async def read_body(
             raise TooLarge
         if not message.get("more_body"):
             return b"".join(chunks)
+
+
+async def send_body(send: Send, status: int, media: bytes, body: bytes, *extra: tuple[bytes, bytes]) -> None:
+    headers = [(b"content-type", media), (b"content-length", b"%d" % len(body))]
+    headers += [*_STATUS_HEADERS.get(status, ()), *extra]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -11,11 +11,9 @@ from waitrow.engine import Engine
 from waitrow.engine.errors import BadInput
 from waitrow.engine.models import Outcome, Violation
 
+from ..body import send_body
 from ..errors import problem
 from .answers import Answer, Failure, Result
-
-_JSON = (b"content-type", b"application/json")
-_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 
 
 def path_of(scope: Scope) -> str:
@@ -62,7 +60,4 @@ def answer_to(error: Exception, expected: type[Answer] = Failure) -> Answer:
 
 
 async def respond(send: Send, status: int, answer: object, *extra: tuple[bytes, bytes]) -> None:
-    body = msgspec.json.encode(answer)
-    headers = [_JSON, (b"content-length", b"%d" % len(body)), *_HEADERS.get(status, ()), *extra]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    await send_body(send, status, b"application/json", msgspec.json.encode(answer), *extra)

@@ -14,8 +14,8 @@ from waitrow.engine import Caller, limits
 from waitrow.engine.errors import LimitExceeded, WaitrowError
 
 from .. import pages
-from ..auth import Session
-from ..body import TooLarge, read_body
+from ..auth import FAR_FUTURE, Session
+from ..body import TooLarge, read_body, send_body
 from ..errors import BadRequest, Rejected, graphql_errors, status_of
 from ..execution.executor import encode
 from ..execution.operations import Operation
@@ -30,14 +30,9 @@ EVENTS = b"text/event-stream"
 HTML = b"text/html"
 _OFFERS = {JSON: JSON, GRAPHQL_JSON: GRAPHQL_JSON, EVENTS: EVENTS, b"application/*": JSON, b"*/*": JSON}
 
-_NOBODY = Session(Caller(), 2.0**37)
+_NOBODY = Session(Caller(), FAR_FUTURE)
 _ANONYMOUS_BYTES = 16 * limits.KIB  # Room for any tool's introspection query.
 _ANONYMOUS_TOKENS = 1_000
-_EXTRA_HEADERS = {
-    401: [(b"www-authenticate", b"Bearer")],
-    405: [(b"allow", b"GET, POST")],
-    503: [(b"retry-after", b"1")],
-}
 
 
 class GraphQLEndpoint:
@@ -145,8 +140,5 @@ def _preferred(accept: bytes) -> bytes | None:
 
 
 async def _respond(send: Send, status: int, media: bytes, body: bytes) -> None:
-    headers = [(b"content-type", media + b"; charset=utf-8"), (b"content-length", b"%d" % len(body))]
-    await send(
-        {"type": "http.response.start", "status": status, "headers": headers + _EXTRA_HEADERS.get(status, [])}
-    )
-    await send({"type": "http.response.body", "body": body})
+    allow = [(b"allow", b"GET, POST")] if status == 405 else ()
+    await send_body(send, status, media + b"; charset=utf-8", body, *allow)
