@@ -1,10 +1,8 @@
 """An operation's whole selection, and the limits on it."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from graphql import (
-    FieldNode,
     GraphQLField,
     GraphQLObjectType,
     get_named_type,
@@ -48,9 +46,6 @@ class Plan:
         self._with_arguments = [field for field in self._known.values() if field.definition.args]
         self._sized = [field for field in self._with_arguments if _length_argument(field)]
         self._affordable: list[int] | None = None
-
-    def find(self, parent: GraphQLObjectType, nodes: Iterable[FieldNode]) -> Selection:
-        return self._known[parent, *map(id, nodes)]
 
     def arguments(self, variables: VariableValues) -> Arguments:
         """The arguments of each selection, by its id."""

@@ -74,8 +74,9 @@ def _bind_attribute(field: GraphQLField, read: Callable[[Any], Any], *, large: b
 
 
 def _loaded(parent: object, info: "GraphQLResolveInfo[Context]", /, **_arguments: object) -> object:
+    """Only for a root field: the executor takes nested ones from the context itself."""
     context: Context = info.context
-    return context.value(context.plan.find(info.parent_type, info.field_nodes), parent)
+    return context.value(context.plan.root.fields[str(info.path.key)], parent)
 
 
 def _prefetching(resolver: Callable[..., Any]) -> Callable[..., Any]:
