@@ -14,11 +14,8 @@ lint: ## ruff and strict mypy
 	@scripts/setup lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@# mypy cannot follow the mapping of engine/ and gql/ into `waitrow`, so links spell it out.
-	@mkdir -p build/mypy/waitrow
-	@ln -sfn ../../../engine build/mypy/waitrow/engine
-	@ln -sfn ../../../gql build/mypy/waitrow/gql
-	cd build/mypy && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p waitrow
+	@# mypy cannot follow the mapping of engine/ and gql/ into `waitrow`, so the links in .src spell it out.
+	cd .src && ../$(BIN)/mypy --config-file ../pyproject.toml -p waitrow
 
 bench: ## The benchmarks
 	@scripts/setup bench

@@ -13,7 +13,8 @@ import psutil
 from peers.drill import crowd
 from support.postgres import Cluster, execute, with_database
 from support.server import Server
-from waitrow.engine import Engine, limits
+from waitrow.engine import Engine
+from waitrow.engine.core import limits
 
 HERE = Path(__file__).parent
 PAYLOAD = {"note": "x" * 89}  # 100 bytes of JSON.

@@ -1,15 +1,15 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
-from .caller import Caller
+from .core.caller import Caller
+from .core.errors import WaitrowError
+from .core.models import Outcome
 from .engine import Engine
-from .errors import WaitrowError
-from .models import Outcome
-from .workflows.control import changed, first, now, sleep, start_child, workflow_id
+from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
+from .workflows.authoring.steps import current_step, step
+from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
 from .workflows.errors import ChildFailed, PermanentError, StepFailed, WaitRefused
-from .workflows.steps import current_step, step
-from .workflows.waits import conditional, conditional_accumulator
-from .workflows.worker import Worker
+from .workflows.runtime.worker import Worker
 
 __all__ = [
     "Caller",

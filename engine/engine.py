@@ -5,25 +5,25 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Self
 
-from .catalog import Catalog
-from .database import Database
-from .doorbell import Doorbell
-from .errors import Unavailable
-from .events import Events
-from .feed import Feed
-from .housekeeping import keep_house
-from .migrations import migrate
-from .models import Health
-from .postgres import private_postgres
-from .reads import Reads
-from .runs import Runs
-from .scope import Services, arguments
+from .calls.batcher import Writer
+from .calls.session import Services, arguments
+from .catalog.forms import Catalog
+from .core.errors import Unavailable
+from .core.models import Health
+from .core.tasks import background
+from .core.values import Duration
+from .db.doorbell import Doorbell
+from .db.migrating import migrate
+from .db.pool import Database
+from .db.private import private_postgres
+from .events.queries import Events
+from .events.tailer import Feed
+from .search.rows import Reads
 from .settings import EngineSettings
-from .tasks import background
-from .timers import keep_time
-from .values import Duration
-from .writer import Writer
-from .writes import Writes
+from .upkeep.housekeeping import keep_house
+from .waits.timers import keep_time
+from .waits.writes import Writes
+from .workflows.runs import Runs
 
 
 class Engine(Writes, Reads, Events, Catalog, Runs):

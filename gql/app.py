@@ -13,17 +13,17 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from waitrow.engine import Engine, Worker
-from waitrow.engine.tasks import background
+from waitrow.engine.core.tasks import background
 from waitrow.engine.workflows.definitions import WorkflowType
 
-from . import pages
-from .agents.endpoint import McpEndpoint
-from .auth import Authenticator
-from .metrics import metrics
+from .mcp.endpoint import McpEndpoint
 from .rest.endpoint import ApiEndpoint
 from .settings import Settings
 from .transport.http import GraphQLEndpoint
 from .transport.service import Service
+from .ui import pages
+from .web.auth import Authenticator
+from .web.metrics import metrics
 
 
 def create_app(settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = ()) -> Starlette:

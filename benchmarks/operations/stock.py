@@ -13,9 +13,9 @@ from strawberry.asgi import GraphQL
 from strawberry.scalars import JSON
 
 from waitrow.engine import Engine, Outcome
-from waitrow.engine.models import Status
-from waitrow.gql.auth import Authenticator
+from waitrow.engine.core.models import Status
 from waitrow.gql.settings import Settings
+from waitrow.gql.web.auth import Authenticator
 
 strawberry.enum(Outcome)
 strawberry.enum(Status)

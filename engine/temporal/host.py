@@ -10,11 +10,11 @@ import msgspec
 from temporalio import worker, workflow
 from temporalio.common import RawValue, RetryPolicy
 
-from .. import limits
-from ..errors import LimitExceeded
-from ..models import JsonObject, Status
+from ..core import limits
+from ..core.errors import LimitExceeded
+from ..core.models import JsonObject, Status
+from ..workflows.authoring.waits import host, shape_of, waited_twice
 from ..workflows.errors import WaitRefused
-from ..workflows.waits import host, shape_of, waited_twice
 from .messages import (
     CANCEL,
     LINEAGE,

@@ -6,8 +6,8 @@ import msgspec
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from ..database import decode
-from ..models import JsonObject, Status
+from ..core.models import JsonObject, Status
+from ..db.pool import decode
 
 T = TypeVar("T")
 

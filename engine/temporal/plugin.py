@@ -7,10 +7,10 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
+from ..core.errors import BadInput, LimitExceeded, SetupError
+from ..core.inputs import declare
+from ..core.tasks import background, forever
 from ..engine import Engine
-from ..errors import BadInput, LimitExceeded, SetupError
-from ..inputs import declare
-from ..tasks import background, forever
 from ..workflows.errors import WaitRefused
 from .activities import Activities
 from .host import HostInterceptor

@@ -10,9 +10,9 @@ from temporalio.api.errordetails.v1 import NamespaceNotFoundFailure
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..errors import Unavailable
-from ..scope import Services
-from ..tasks import log, wait_for
+from ..calls.session import Services
+from ..core.errors import Unavailable
+from ..core.tasks import log, wait_for
 from .messages import WAKE, pack
 
 BATCH = 100

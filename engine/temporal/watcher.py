@@ -11,7 +11,7 @@ from temporalio.client import Client
 from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.service import RPCError
 
-from ..scope import Services
+from ..calls.session import Services
 from .relay import BATCH, RPC_TIMEOUT, is_gone
 
 # As on the built-in runner, a failed workflow keeps its rows: a reset can still take them up.

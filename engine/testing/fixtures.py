@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 import pytest_asyncio
 
-from ..postgres import private_postgres
+from ..db.private import private_postgres
 from .harness import Harness
 
 

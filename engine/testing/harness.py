@@ -6,13 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from ..core.models import Workflow
+from ..core.values import Delay, parse
 from ..engine import Engine
-from ..models import Workflow
 from ..settings import EngineSettings
-from ..timers import fire_timers
-from ..values import Delay, parse
+from ..waits.timers import fire_timers
 from ..workflows.definitions import WorkflowType, workflows_in
-from ..workflows.worker import Worker
+from ..workflows.runtime.worker import Worker
 
 
 class Harness:

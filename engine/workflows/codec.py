@@ -13,11 +13,11 @@ import msgspec
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from .. import limits
-from ..errors import BadInput
-from ..exact_json import Misplaced, encode_exactly
-from ..models import Violation
-from ..values import adapter
+from ..core import limits
+from ..core.errors import BadInput
+from ..core.exact_json import Misplaced, encode_exactly
+from ..core.models import Violation
+from ..core.values import adapter
 
 
 def annotation(function: Callable[..., Any], name: str) -> Any:

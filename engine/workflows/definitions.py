@@ -8,8 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar, overload
 
 import msgspec
 
-from ..inputs import Arguments, Roles
-from ..values import Name, parse
+from ..core.inputs import Arguments, Roles
+from ..core.values import Name, parse
 from .codec import annotation, dump, load
 from .errors import Unsupported
 

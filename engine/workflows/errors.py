@@ -1,6 +1,6 @@
 """What workflow code raises and catches."""
 
-from ..errors import WaitrowError
+from ..core.errors import WaitrowError
 
 
 class PermanentError(WaitrowError):

@@ -7,8 +7,8 @@ from graphql import GraphQLObjectType
 from graphql.execution import Executor
 from graphql.pyutils import Path
 
-from waitrow.engine import limits
-from waitrow.engine.errors import LimitExceeded
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded
 
 from .selection import Selection
 

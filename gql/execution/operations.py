@@ -21,12 +21,13 @@ from graphql import (
 )
 from strawberry.execution import optimized_is_awaitable
 
-from waitrow.engine import Engine, limits
-from waitrow.engine.errors import LimitExceeded
+from waitrow.engine import Engine
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded
 
-from ..errors import Rejected, graphql_errors
 from ..schema import executable
 from ..settings import Settings
+from ..web.errors import Rejected, graphql_errors
 from .context import Context
 from .executor import PlannedExecutor, encode
 from .plan import Plan

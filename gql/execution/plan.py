@@ -13,8 +13,8 @@ from graphql.execution import Executor
 from graphql.execution.collect_fields import FieldDetails, collect_fields, collect_subfields
 from graphql.execution.values import VariableValues, get_argument_values
 
-from waitrow.engine import limits
-from waitrow.engine.errors import LimitExceeded
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded
 
 from ..settings import Settings
 from .selection import Selection

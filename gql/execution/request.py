@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from waitrow.engine.errors import BadInput
-from waitrow.engine.exact_json import Misplaced, encode_exactly
-from waitrow.engine.models import Violation
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.exact_json import Misplaced, encode_exactly
+from waitrow.engine.core.models import Violation
 
-from ..errors import BadRequest
+from ..web.errors import BadRequest
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from waitrow.engine.models import Kind, Outcome, Status, Trigger, WorkflowStatus
+from waitrow.engine.core.models import Kind, Outcome, Status, Trigger, WorkflowStatus
 
 A = TypeVar("A", bound="Answer")
 Object = dict[str, Any]

@@ -10,11 +10,11 @@ from starlette.datastructures import State
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from waitrow.engine.errors import BadInput
-from waitrow.engine.models import Violation
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.models import Violation
 
-from ..body import read_body
-from ..metrics import LATENCY
+from ..web.body import read_body
+from ..web.metrics import LATENCY
 from .answers import Failure
 from .openapi import document
 from .routes import Route, routes, status_of

@@ -5,8 +5,8 @@ from typing import ClassVar, cast
 from pydantic import create_model
 
 from waitrow.engine import Engine
-from waitrow.engine.errors import BadInput
-from waitrow.engine.models import Violation
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.models import Violation
 
 from .answers import Answer
 from .shapes import Selecting, Shape

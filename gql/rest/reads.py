@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, cast
 from msgspec import UNSET
 
 from waitrow.engine import Engine
-from waitrow.engine.errors import BadInput, WaitrowError
-from waitrow.engine.models import Escalation, Kind, Status, Violation
-from waitrow.engine.reads import PARTS_BY_FIELD, WHOLE, Part
+from waitrow.engine.core.errors import BadInput, WaitrowError
+from waitrow.engine.core.models import Escalation, Kind, Status, Violation
+from waitrow.engine.search.rows import PARTS_BY_FIELD, WHOLE, Part
 
 from .answers import Answer, Item, Items, Row, Rows, shaped
 from .operations import Operation

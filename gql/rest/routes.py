@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Strict, field_validator
 
-from waitrow.engine import limits
+from waitrow.engine.core import limits
 
 from . import reads, writes
 from .answers import Answer, BulkCancelled

@@ -8,10 +8,10 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
-from waitrow.engine import limits
-from waitrow.engine.errors import BadInput
-from waitrow.engine.inputs import Selector
-from waitrow.engine.models import OrderField, Violation
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.inputs import Selector
+from waitrow.engine.core.models import OrderField, Violation
 
 # The engine reads these whole, and says better what is wrong with them.
 Object = SkipValidation[dict[str, Any]]

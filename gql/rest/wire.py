@@ -8,11 +8,11 @@ from starlette.datastructures import State
 from starlette.types import Scope, Send
 
 from waitrow.engine import Engine
-from waitrow.engine.errors import BadInput
-from waitrow.engine.models import Outcome, Violation
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.models import Outcome, Violation
 
-from ..body import send_body
-from ..errors import problem
+from ..web.body import send_body
+from ..web.errors import problem
 from .answers import Answer, Failure, Result
 
 

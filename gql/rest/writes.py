@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from waitrow.engine import Engine
-from waitrow.engine.errors import BadInput
-from waitrow.engine.models import Outcome, Violation, WriteResult
+from waitrow.engine.core.errors import BadInput
+from waitrow.engine.core.models import Outcome, Violation, WriteResult
 
 from .answers import Answer, BulkCancelled, Cancellation, Terminated, Written, shaped
 from .operations import Operation

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from strawberry import ID
 
-from waitrow.engine import inputs as engine
+from waitrow.engine.core import inputs as engine
 
 from . import inputs
 from .declare import argument

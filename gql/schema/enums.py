@@ -4,7 +4,7 @@ from enum import Enum
 
 import strawberry
 
-from waitrow.engine.models import EventKind, Kind, OrderField, Outcome, Status, Trigger, WorkflowStatus
+from waitrow.engine.core.models import EventKind, Kind, OrderField, Outcome, Status, Trigger, WorkflowStatus
 
 __all__ = ["EventKind", "Kind", "OrderField", "Outcome", "Status", "Trigger", "WorkflowStatus"]
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from strawberry import ID
 
-from waitrow.engine import inputs as engine
-from waitrow.engine.models import FormResult, KnowledgeResult, WorkflowResult, WriteResult
+from waitrow.engine.core import inputs as engine
+from waitrow.engine.core.models import FormResult, KnowledgeResult, WorkflowResult, WriteResult
 
 from . import inputs, results
 from .arguments import (

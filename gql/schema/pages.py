@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from waitrow.engine.models import Page
+from waitrow.engine.core.models import Page
 
 T = TypeVar("T")
 

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Annotated
 
-from waitrow.engine import Caller, models
+from waitrow.engine import Caller
+from waitrow.engine.core import models
 
 from . import records, types
 from .arguments import (

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from waitrow.engine import inputs, limits
-from waitrow.engine.models import Escalation, Event, Item, Page, Workflow
-from waitrow.engine.reads import PARTS_BY_FIELD, Part
+from waitrow.engine.core import inputs, limits
+from waitrow.engine.core.models import Escalation, Event, Item, Page, Workflow
+from waitrow.engine.search.rows import PARTS_BY_FIELD, Part
 
 from .arguments import After, First
 from .declare import Call

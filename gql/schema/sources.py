@@ -5,8 +5,9 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from waitrow.engine import Engine, inputs
-from waitrow.engine.models import Escalation, Status
+from waitrow.engine import Engine
+from waitrow.engine.core import inputs
+from waitrow.engine.core.models import Escalation, Status
 
 from ..execution.context import Call
 from ..execution.selection import Selection

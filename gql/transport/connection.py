@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from starlette.types import Message, Send
 
-from waitrow.engine.tasks import cancel_all
+from waitrow.engine.core.tasks import cancel_all
 
-from ..errors import problem
-from .outbox import Outbox
+from ..live.outbox import Outbox
+from ..web.errors import problem
 from .service import Ending, Service
 
 GONE = Ending(1000, "")

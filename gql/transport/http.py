@@ -10,16 +10,17 @@ from starlette.datastructures import QueryParams, State
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from waitrow.engine import Caller, limits
-from waitrow.engine.errors import LimitExceeded, WaitrowError
+from waitrow.engine import Caller
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded, WaitrowError
 
-from .. import pages
-from ..auth import FAR_FUTURE, Session
-from ..body import TooLarge, read_body, send_body
-from ..errors import BadRequest, Rejected, graphql_errors, status_of
 from ..execution.executor import encode
 from ..execution.operations import Operation
 from ..execution.request import Request, from_query_string, read_json
+from ..ui import pages
+from ..web.auth import FAR_FUTURE, Session
+from ..web.body import TooLarge, read_body, send_body
+from ..web.errors import BadRequest, Rejected, graphql_errors, status_of
 from .service import Service
 from .sse import EventStream
 from .websocket import Socket

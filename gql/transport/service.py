@@ -10,14 +10,14 @@ from typing import NamedTuple
 from graphql import OperationType
 
 from waitrow.engine import Caller, Engine
-from waitrow.engine.errors import LimitExceeded
+from waitrow.engine.core.errors import LimitExceeded
 
-from .. import metrics
-from ..auth import Authenticator, Session
 from ..execution.operations import Operation, Operations
+from ..live.fanout import Fanout
+from ..live.outbox import Outbox
 from ..settings import Settings
-from .fanout import Fanout
-from .outbox import Outbox
+from ..web import metrics
+from ..web.auth import Authenticator, Session
 
 
 class Ending(NamedTuple):

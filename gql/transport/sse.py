@@ -5,10 +5,10 @@ from functools import partial
 
 from starlette.types import Receive, Send
 
-from ..auth import Session
-from ..errors import graphql_errors
 from ..execution.executor import encode
 from ..execution.operations import Operation
+from ..web.auth import Session
+from ..web.errors import graphql_errors
 from .connection import Connection
 from .service import Service
 

@@ -10,17 +10,18 @@ import msgspec
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from waitrow.engine import Caller, limits
-from waitrow.engine.errors import BadInput, LimitExceeded, WaitrowError
-from waitrow.engine.tasks import cancel_all
+from waitrow.engine import Caller
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import BadInput, LimitExceeded, WaitrowError
+from waitrow.engine.core.tasks import cancel_all
 
-from ..auth import Unauthenticated
-from ..errors import BadRequest, graphql_errors
 from ..execution.executor import encode
 from ..execution.request import Request, read_json
+from ..live.work import stop
+from ..web.auth import Unauthenticated
+from ..web.errors import BadRequest, graphql_errors
 from .connection import GONE, Connection
 from .service import Ending, Service
-from .work import stop
 
 PROTOCOL = "graphql-transport-ws"
 _REASON_BYTES = 123

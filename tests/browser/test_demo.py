@@ -9,14 +9,14 @@ from playwright.async_api import expect
 
 from support import until
 from support.server import SECRET
-from waitrow.gql import demo
-from waitrow.gql.auth import Authenticator
+from waitrow.gql.cli import demo
 from waitrow.gql.settings import Settings
+from waitrow.gql.web.auth import Authenticator
 
 
 @pytest.fixture
 def server(start_server):
-    return start_server("--workflows", "waitrow.gql.demo")
+    return start_server("--workflows", "waitrow.gql.cli.demo")
 
 
 @asynccontextmanager

@@ -6,10 +6,10 @@ from playwright.async_api import expect
 
 from support import until
 from support.server import WAITROW, environment
-from waitrow.engine.errors import SetupError
-from waitrow.gql import pages
-from waitrow.gql.assets import ASSETS
+from waitrow.engine.core.errors import SetupError
 from waitrow.gql.settings import Settings
+from waitrow.gql.ui import pages
+from waitrow.gql.ui.assets import ASSETS
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +44,7 @@ async def run(page, tab):
 
 
 async def test_the_tour_does_the_main_job_and_can_be_taken_again(new_page, start_server, assets):
-    server = start_server("--workflows", "waitrow.gql.demo", env={"WAITROW_GRAPHIQL_DIR": assets})
+    server = start_server("--workflows", "waitrow.gql.cli.demo", env={"WAITROW_GRAPHIQL_DIR": assets})
     page = await new_page()
     await page.goto(f"{server.url}/graphql#token={server.token(admin=True)}")
     stream = page.get_by_label("Subscription")

@@ -4,7 +4,7 @@ ORDER = {"slot": "test", "product": "bench", "priority": 1, "description": "Buil
 
 
 async def test_workflows_show_their_waits_and_errors(board, engine, start_server):
-    server = start_server("--workflows", "waitrow.gql.demo")
+    server = start_server("--workflows", "waitrow.gql.cli.demo")
     page = await board("/workflows", on=server)
     await page.reload()
     await expect(page.get_by_text("No workflows match")).to_be_visible()

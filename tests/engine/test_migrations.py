@@ -4,8 +4,9 @@ import pytest
 
 from support.postgres import migrate
 from support.rows import row
-from waitrow.engine import Engine, migrations
-from waitrow.engine.errors import SetupError
+from waitrow.engine import Engine
+from waitrow.engine.core.errors import SetupError
+from waitrow.engine.db import migrating as migrations
 
 
 def add_migration(monkeypatch, script):

@@ -19,7 +19,7 @@ from support.rows import (
 )
 from support.waiting import blocked, until
 from waitrow.engine import WaitrowError
-from waitrow.engine.timers import fire_timers
+from waitrow.engine.waits.timers import fire_timers
 
 DOCK = facet("dock", 1)
 

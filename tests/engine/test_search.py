@@ -6,7 +6,7 @@ from itertools import permutations, product
 import pytest
 
 from support.rows import member, parked, row, skip
-from waitrow.engine.errors import BadInput
+from waitrow.engine.core.errors import BadInput
 
 FIELDS = ["priority", "created_at", "expires_at", "settled_at"]
 

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from support.rows import AT, NOWHERE, everything, held_keys, key, parked, received, row
-from waitrow.engine.errors import BadInput, LimitExceeded
-from waitrow.engine.values import Duration, parse
+from waitrow.engine.core.errors import BadInput, LimitExceeded
+from waitrow.engine.core.values import Duration, parse
 
 MIB = 1 << 20
 ODD = {

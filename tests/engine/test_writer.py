@@ -8,7 +8,7 @@ import pytest
 from support.rows import facet, held_keys, key, member, parked, row, transaction
 from support.waiting import blocked
 from waitrow.engine import Engine
-from waitrow.engine.errors import Unavailable
+from waitrow.engine.core.errors import Unavailable
 from waitrow.engine.settings import EngineSettings
 
 
@@ -103,7 +103,9 @@ async def test_one_writes_failure_is_its_own(engine, sql):
 
 
 async def test_writes_that_wait_on_one_row_do_not_hold_up_those_of_another(engine, database_url, monkeypatch):
-    monkeypatch.setattr("waitrow.engine.writer.PATIENT", "25s")  # So that no waiter makes room meanwhile.
+    monkeypatch.setattr(
+        "waitrow.engine.calls.batcher.PATIENT", "25s"
+    )  # So that no waiter makes room meanwhile.
     locked, brief = [await row(engine, accumulate={}) for _ in range(2)]
     async with transaction(database_url) as long:
         await engine.within(long).accumulate(locked, "mine")

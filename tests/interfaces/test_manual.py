@@ -11,7 +11,7 @@ from interfaces.scenarios import has
 
 from support.server import WAITROW
 from waitrow.engine import Outcome
-from waitrow.gql.agents.tools import TOOLS
+from waitrow.gql.mcp.tools import TOOLS
 from waitrow.gql.rest.answers import Failure
 from waitrow.gql.rest.routes import status_of
 

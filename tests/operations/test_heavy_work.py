@@ -8,9 +8,10 @@ import pytest
 from support import blocked, until
 from support.rows import row, transaction
 from support.streams import websocket
-from waitrow.engine import Caller, Engine, Worker, conditional, limits, start_child, step, workflow
-from waitrow.engine.errors import LimitExceeded
-from waitrow.engine.timers import fire_timers
+from waitrow.engine import Caller, Engine, Worker, conditional, start_child, step, workflow
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine.waits.timers import fire_timers
 
 
 async def test_slow_reads_leave_writes_a_connection(engine, database_url):

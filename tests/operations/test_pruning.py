@@ -14,7 +14,7 @@ from waitrow.engine import (
     workflow,
     workflow_id,
 )
-from waitrow.engine.errors import CursorExpired
+from waitrow.engine.core.errors import CursorExpired
 from waitrow.engine.testing.harness import Harness
 
 HOUR = 3600

@@ -9,7 +9,7 @@ from support import Cluster, until
 from support.proxy import Proxy
 from support.rows import key, park, parked, received, row
 from waitrow.engine import Engine, Worker
-from waitrow.engine.errors import CursorExpired
+from waitrow.engine.core.errors import CursorExpired
 from waitrow.engine.testing.harness import Harness
 
 

@@ -8,9 +8,9 @@ import pytest
 from support import flows, free_port
 from support.server import WAITROW, environment
 from waitrow.engine import Caller
-from waitrow.gql.auth import Authenticator
-from waitrow.gql.modules import load_workflows
+from waitrow.gql.cli.modules import load_workflows
 from waitrow.gql.settings import Settings
+from waitrow.gql.web.auth import Authenticator
 
 
 @pytest.fixture
@@ -32,9 +32,8 @@ def refusal(result):
 
 
 def test_help_loads_neither_the_engine_nor_graphql():
-    probe = (
-        "import sys, waitrow.gql.cli; print({'waitrow.engine', 'strawberry', 'pydantic'} & {*sys.modules})"
-    )
+    heavy = {"waitrow.engine", "strawberry", "pydantic"}
+    probe = f"import sys, waitrow.gql.cli.commands; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-I", "-c", probe], text=True) == "set()\n"
 
 

@@ -8,10 +8,10 @@ import pytest
 from support import until
 from support.key_server import AUDIENCE, ISSUER, KeyServer
 from support.server import SECRET
-from waitrow.engine.errors import SetupError, Unavailable
-from waitrow.gql import auth, keys
-from waitrow.gql.auth import Authenticator, Unauthenticated
+from waitrow.engine.core.errors import SetupError, Unavailable
 from waitrow.gql.settings import Settings
+from waitrow.gql.web import auth, keys
+from waitrow.gql.web.auth import Authenticator, Unauthenticated
 
 
 @pytest.fixture

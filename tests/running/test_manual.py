@@ -13,7 +13,7 @@ from websockets.asyncio.client import connect
 from support import free_port, until
 from support.server import WAITROW, environment
 from waitrow.engine import Engine
-from waitrow.engine.postgres import installations
+from waitrow.engine.db.private import installations
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -11,13 +11,13 @@ import asyncpg
 import pytest
 
 from support import until
-from waitrow.engine import postgres
-from waitrow.engine.errors import SetupError
-from waitrow.engine.postgres import Programs, private_postgres
+from waitrow.engine.core.errors import SetupError
+from waitrow.engine.db import private as postgres
+from waitrow.engine.db.private import Programs, private_postgres
 
 USER = """
 import pathlib, sys
-from waitrow.engine.postgres import private_postgres
+from waitrow.engine.db.private import private_postgres
 with private_postgres(pathlib.Path(sys.argv[1])) as url:
     print(url, flush=True)
     sys.stdin.read()

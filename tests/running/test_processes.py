@@ -11,7 +11,7 @@ from websockets.asyncio.client import connect
 
 from support import flows, until
 from support.server import SECRET, WAITROW, environment
-from waitrow.gql.server import GRACE_SECONDS
+from waitrow.gql.cli.server import GRACE_SECONDS
 
 
 @pytest.fixture(autouse=True)

@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from support.postgres import run
 from support.server import SECRET
 from waitrow.engine import Caller
-from waitrow.engine.errors import SetupError
-from waitrow.gql import auth
-from waitrow.gql.auth import Authenticator, Unauthenticated
-from waitrow.gql.keys import stored_secret
+from waitrow.engine.core.errors import SetupError
 from waitrow.gql.settings import Settings
+from waitrow.gql.web import auth
+from waitrow.gql.web.auth import Authenticator, Unauthenticated
+from waitrow.gql.web.keys import stored_secret
 
 
 def authenticator(**options):

@@ -15,8 +15,9 @@ from temporal.dev_server import DevServer
 from support import Server, free_port, until
 from support.postgres import execute
 from support.server import SECRET, WAITROW, environment
-from waitrow.engine import Caller, doorbell
-from waitrow.engine.errors import SetupError
+from waitrow.engine import Caller
+from waitrow.engine.core.errors import SetupError
+from waitrow.engine.db import doorbell
 
 THE_FIX = "Set WAITROW_LISTEN_URL to a direct connection to the same database."
 

@@ -11,13 +11,13 @@ from support import blocked, until
 from support.rows import key, transaction
 from support.subscribers import EVENTS, fill, open_bin
 from waitrow.engine import Caller
-from waitrow.engine.tasks import cancel_all
+from waitrow.engine.core.tasks import cancel_all
 from waitrow.gql.execution.operations import Operation, Operations
 from waitrow.gql.execution.request import Request
+from waitrow.gql.live.fanout import Fanout
+from waitrow.gql.live.outbox import Outbox
+from waitrow.gql.live.work import Turns
 from waitrow.gql.settings import Settings
-from waitrow.gql.transport.fanout import Fanout
-from waitrow.gql.transport.outbox import Outbox
-from waitrow.gql.transport.work import Turns
 
 LINKED = (
     "subscription($after: String, $filter: EventFilter) { events(after: $after, filter: $filter) { %s } }"
@@ -126,7 +126,7 @@ async def test_many_different_streams_leave_writes_a_connection(
 
 async def test_reruns_rest_only_while_much_is_written(engine, monkeypatch):
     turns, rests, clock = Turns(engine, 3), [], [0.0]
-    monkeypatch.setattr("waitrow.gql.transport.work.monotonic", lambda: clock[0])
+    monkeypatch.setattr("waitrow.gql.live.work.monotonic", lambda: clock[0])
     with monkeypatch.context() as patch:
         patch.setattr(asyncio.get_running_loop(), "call_later", lambda seconds, *_: rests.append(seconds))
         for events in (0, 1, 5000):

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from waitrow.engine import Engine
-from waitrow.engine.postgres import INITDB, Programs, private_postgres
+from waitrow.engine.db.private import INITDB, Programs, private_postgres
 
 from .waiting import free_port
 

@@ -87,8 +87,8 @@ class Server:
 
     def token(self, sub="ann", **claims):
         """Takes `roles`, `watch`, `admin`, `email`, `namespace` and `expires_in` (seconds or a duration)."""
-        from waitrow.gql.auth import Authenticator
         from waitrow.gql.settings import Settings
+        from waitrow.gql.web.auth import Authenticator
 
         given = {name: self.env.get(f"WAITROW_{name.upper()}") for name in Settings.model_fields}
         settings = Settings(**{name: value for name, value in given.items() if value})

@@ -19,7 +19,7 @@ from temporalio.worker import Worker
 from support import until
 from support.server import environment
 from waitrow.engine import Caller, Engine
-from waitrow.engine.errors import SetupError
+from waitrow.engine.core.errors import SetupError
 from waitrow.engine.temporal import WaitrowPlugin
 
 ROOT = Path(__file__).parents[2]

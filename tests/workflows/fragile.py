@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from waitrow.engine import conditional, current_step, first, sleep, start_child, step, workflow
-from waitrow.engine.workflows.execution import Execution
+from waitrow.engine.workflows.runtime.execution import Execution
 
 
 def die():

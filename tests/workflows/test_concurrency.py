@@ -5,16 +5,7 @@ import socket
 import pytest
 
 from support import until
-from waitrow.engine import (
-    Worker,
-    conditional,
-    current_step,
-    first,
-    sleep,
-    start_child,
-    step,
-    workflow,
-)
+from waitrow.engine import Worker, conditional, current_step, first, sleep, start_child, step, workflow
 from waitrow.engine.testing.harness import Harness
 
 
@@ -268,7 +259,7 @@ UNSUPPORTED = {
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(("code", "advice"), UNSUPPORTED.values(), ids=UNSUPPORTED)
 async def test_what_cannot_replay_fails_at_once_with_advice(waitrow, monkeypatch, code, advice):
-    monkeypatch.setattr("waitrow.engine.workflows.loop._SPINS", 1000)
+    monkeypatch.setattr("waitrow.engine.workflows.runtime.loop._SPINS", 1000)
 
     @workflow
     async def flow():

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from waitrow.engine import Worker, changed, conditional, sleep, start_child, step, workflow
-from waitrow.engine.errors import SetupError
+from waitrow.engine.core.errors import SetupError
 
 
 @step

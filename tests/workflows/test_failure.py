@@ -5,16 +5,7 @@ import asyncio
 import pytest
 
 from support import until
-from waitrow.engine import (
-    Caller,
-    StepFailed,
-    conditional,
-    current_step,
-    sleep,
-    start_child,
-    step,
-    workflow,
-)
+from waitrow.engine import Caller, StepFailed, conditional, current_step, sleep, start_child, step, workflow
 
 
 async def statuses(engine, *keys):

@@ -6,7 +6,7 @@ import pytest
 
 from support import blocked, until
 from waitrow.engine import Worker, conditional, current_step, first, sleep, start_child, step, workflow
-from waitrow.engine.errors import Unavailable
+from waitrow.engine.core.errors import Unavailable
 
 
 class Gate:
@@ -230,7 +230,7 @@ async def test_every_checkpoint_may_be_sent_twice(waitrow, gate, monkeypatch, lo
         raise Unavailable
 
     monkeypatch.setattr(writer, "submit", unreliable)
-    monkeypatch.setattr("waitrow.engine.tasks.RETRY_SECONDS", 0)
+    monkeypatch.setattr("waitrow.engine.core.tasks.RETRY_SECONDS", 0)
     gate.opened.set()
     await waitrow.serve(child)
     run = await waitrow.start(flow)
@@ -278,7 +278,9 @@ async def test_a_busy_run_keeps_its_lease(engine, sql, gate, monkeypatch, by):
     async def flow():
         await asyncio.gather(gate.wait(), *([conditional("key")] if by == "checkpoints" else []))
 
-    monkeypatch.setattr("waitrow.engine.workflows.worker.RENEW_SECONDS", 0.01 if by == "renewal" else 600)
+    monkeypatch.setattr(
+        "waitrow.engine.workflows.runtime.worker.RENEW_SECONDS", 0.01 if by == "renewal" else 600
+    )
     await engine.start_workflow(flow)
     async with Worker(engine, [flow], drain=0):
         await gate.reached.wait()

@@ -1,0 +1,1 @@
+"""How a call reaches SQL: declaring it, checking it and sending it."""

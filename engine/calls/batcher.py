@@ -1,0 +1,205 @@
+"""Sending commands to Postgres. Those that are ready together share a statement and a commit.
+
+No write can fail or stall another: a shared statement gives up on a lock almost at once, and when it
+is undone for any reason, its commands are sent again one by one.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+import msgspec
+from prometheus_client import Counter
+
+from ..core import limits
+from ..core.errors import Unavailable
+from ..core.models import Outcome, WriteResult
+from ..core.tasks import cancel_all
+from ..db.doorbell import Doorbell
+from ..db.pool import Connection, Database, decode
+from .verdicts import Forms, Unchecked
+
+R = TypeVar("R")
+Command = dict[str, Any]
+
+LANES = 2
+SMALL_BATCH = 12
+LARGE_BATCH = 64
+SHARED_BYTES = 32 * limits.KIB
+IMPATIENT = "25ms"
+PATIENT = "2s"
+
+_WRITES = Counter("waitrow_writes", "Writes, by outcome.", ["outcome"])
+_COUNTERS = {outcome: _WRITES.labels(outcome) for outcome in Outcome}
+
+
+@dataclass(slots=True)
+class Answer(WriteResult):
+    detail: Any = field(default=None, repr=False)
+    unchecked: list[Unchecked] | None = field(default=None, repr=False)
+
+    def carrying(self, result: Callable[..., R], subject: type) -> R:
+        """This answer as a `result` whose last field is the `subject` that the write was about."""
+        found = self.detail and msgspec.convert(self.detail, subject)
+        return result(self.outcome, self.ok, self.message, self.violations, found)
+
+
+@dataclass(slots=True)
+class _Ticket:
+    command: Command
+    future: asyncio.Future[Answer]
+
+
+def _target(ticket: _Ticket) -> str:
+    by = ticket.command.get("by")
+    return by.get("id") or by.get("signal_key", "") if by else ""
+
+
+def _goes_alone(command: Command) -> bool:
+    """Whether the command could keep its neighbours waiting, by its size or by all that it may touch.
+
+    A new form goes alone too, since it must commit before others are checked against it.
+    """
+    return (
+        command["verb"] in ("terminate", "retry", "save_form")
+        or "filter" in command
+        or len(msgspec.json.encode(command)) > SHARED_BYTES
+    )
+
+
+class Writer:
+    def __init__(self, database: Database, doorbell: Doorbell) -> None:
+        self._database = database
+        self._doorbell = doorbell
+        self._forms = Forms(database)
+        self._queue: list[_Ticket] = []
+        self._lanes = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+        # Writes that wait for locks may take only part of the pool.
+        self._waiting = asyncio.Semaphore(max(1, database.settings.pool_size // 2))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await cancel_all(self._tasks)
+
+    async def submit(self, command: Command, connection: Connection | None = None) -> Answer:
+        if connection is not None or _goes_alone(command):
+            return (await self.submit_in_order([command], connection))[0]
+        self._database.require_own_loop()
+        self._forms.guess(command)
+        ticket = _Ticket(command, asyncio.get_running_loop().create_future())
+        self._queue.append(ticket)
+        if self._lanes < LANES and (len(self._queue) == 1 or not self._lanes):
+            self._lanes += 1
+            self._spawn(self._run_lane())
+        return await ticket.future
+
+    async def submit_in_order(
+        self, commands: list[Command], connection: Connection | None = None
+    ) -> list[Answer]:
+        """Sends the commands in one statement of their own."""
+        for command in commands:
+            self._forms.guess(command)
+        return await self._send_alone(commands, connection) if commands else []
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _run_lane(self) -> None:
+        try:
+            while self._queue:
+                # Taking only a part keeps Postgres and this process working at once, rather than in turns.
+                size = min(max(len(self._queue) // 3, SMALL_BATCH), LARGE_BATCH)
+                batch = [ticket for ticket in self._queue[:size] if not ticket.future.cancelled()]
+                del self._queue[:size]
+                if batch:
+                    # Sorted, so that two statements take the rows they share in the same order.
+                    await self._serve(sorted(batch, key=_target), shared=True)
+        finally:
+            self._lanes -= 1
+
+    async def _serve(self, tickets: list[_Ticket], *, shared: bool) -> None:
+        commands = [ticket.command for ticket in tickets]
+        try:
+            answers = await (self._send(commands, IMPATIENT) if shared else self._send_alone(commands))
+        except (Exception, asyncio.CancelledError) as error:
+            answers = None
+            # Only an error from Postgres itself shows that nothing landed, and so is safe to retry.
+            if not (shared and hasattr(error, "sqlstate")):
+                self._fail(tickets, error)
+                return
+        for index, ticket in enumerate(tickets):
+            if ticket.future.done():
+                continue
+            if answers is None:
+                self._spawn(self._serve([ticket], shared=False))
+            else:
+                ticket.future.set_result(answers[index])
+
+    def _fail(self, tickets: list[_Ticket], error: BaseException) -> None:
+        closing = isinstance(error, asyncio.CancelledError)
+        if closing or isinstance(error, Unavailable):
+            # Those behind would each wait out the same outage in turn.
+            tickets = tickets + self._queue
+            self._queue = []
+        for ticket in tickets:
+            if not ticket.future.done():
+                ticket.future.set_exception(Unavailable("The engine has closed.") if closing else error)
+        if closing:
+            raise error
+
+    async def _send_alone(
+        self, commands: list[Command], connection: Connection | None = None
+    ) -> list[Answer]:
+        seconds = self._database.settings.statement_seconds
+        deadline = time.monotonic() + seconds
+        answers = await self._send(commands, f"{seconds}s" if connection else IMPATIENT, connection)
+        pause = 0.01
+        while answers is None:
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    "Another transaction kept the row locked for too long. Nothing was written."
+                )
+            if self._waiting.locked():
+                # Queueing for a turn would put this write behind those that wait for other rows.
+                await asyncio.sleep(pause := min(1, 2 * pause))
+                answers = await self._send(commands, "1ms")
+            else:
+                async with self._waiting:
+                    answers = await self._send(commands, PATIENT)
+        return answers
+
+    async def _send(
+        self, commands: list[Command], patience: str, connection: Connection | None = None
+    ) -> list[Answer] | None:
+        """The answers, or None if a lock outlasted `patience` and nothing landed."""
+        while True:
+            text = await self._database.call(
+                "write",
+                msgspec.json.encode(commands),
+                patience,
+                connection is not None,
+                connection=connection,
+            )
+            answers = decode(list[Answer] | None, text)
+            if answers is None:
+                return None
+            if not any(answer.unchecked for answer in answers):
+                self._announce(commands, answers)
+                return answers
+            for command, answer in zip(commands, answers, strict=True):
+                await self._forms.check(command, answer.unchecked or [], connection)
+
+    def _announce(self, commands: list[Command], answers: list[Answer]) -> None:
+        self._doorbell.ring("changes")
+        if any(answer.signaled or (answer.reciprocal and answer.reciprocal.signaled) for answer in answers):
+            self._doorbell.ring("runs")
+        for command, answer in zip(commands, answers, strict=True):
+            if command["verb"] != "checkpoint":
+                _COUNTERS[answer.outcome].inc()

@@ -1,0 +1,1 @@
+"""Versioned definitions that rows refer to."""

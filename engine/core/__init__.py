@@ -1,0 +1,1 @@
+"""Values, errors and limits: what every other package is built from."""

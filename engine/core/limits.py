@@ -1,0 +1,22 @@
+"""Limits on input. Those that depend on stored data are in db/basics.sql."""
+
+from datetime import timedelta
+
+KIB = 1024
+MIB = 1024 * KIB
+
+KEY_LENGTH = 128
+ID_LENGTH = 512
+DESCRIPTION_LENGTH = 16_384
+PAYLOAD_BYTES = MIB
+METADATA_BYTES = 64 * KIB
+DEPTH = 64
+BATCH_KEYS = 10_000
+ITEMS = 100_000
+PAGE = 1_000
+CONDITIONS = 100
+VIOLATIONS = 100
+REQUEST_BYTES = 8 * MIB
+RESPONSE_BYTES = 128 * MIB
+DURATION = timedelta(days=36_525)
+HOLD = timedelta(days=7)

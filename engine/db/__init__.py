@@ -1,0 +1,1 @@
+"""Postgres: connections, the doorbell and migrations."""

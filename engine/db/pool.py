@@ -1,0 +1,191 @@
+"""The connection pool. Every statement is a call of a routine that takes and returns JSON."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+
+import asyncpg
+import msgspec
+from typing_extensions import TypeForm
+
+from ..core.errors import LimitExceeded, SetupError, TimedOut, Unavailable, WaitrowError
+from ..settings import EngineSettings
+
+T = TypeVar("T")
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[Any] | asyncpg.pool.PoolConnectionProxy[Any]
+else:
+    Connection = asyncpg.Connection
+
+CONNECT_SECONDS = 10
+MALFORMED_URL = "is not a valid postgresql:// URL. Percent-encode any special characters in the password."
+OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.PostgresSystemError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.TransactionRollbackError,
+)
+LOST_STATEMENT = (asyncpg.InvalidSQLStatementNameError, asyncpg.DuplicatePreparedStatementError)
+BEHIND_A_POOLER = (
+    "The database seems to be behind a pooler such as PgBouncer. "
+    "Set WAITROW_LISTEN_URL to a direct connection to the same database."
+)
+_DIRECT_SESSION = {
+    "default_transaction_isolation": "read committed",
+    # Postgres sends a result before it commits. A frozen process that stops reading must not keep locks.
+    "tcp_user_timeout": "10s",
+}
+_RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError}
+
+
+@cache
+def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)
+
+
+def decode(shape: TypeForm[T], text: str | bytes | msgspec.Raw) -> T:
+    value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
+    return value
+
+
+@cache
+def _statement(routine: str, casts: tuple[str, ...]) -> str:
+    # JSON travels as text both ways, so that codecs on a caller's own connection cannot interfere.
+    parameters = ", ".join(f"${number}{cast}" for number, cast in enumerate(casts, 1))
+    return f"select waitrow.{routine}({parameters})::text"
+
+
+def _parameter(value: object) -> tuple[str, object]:
+    if isinstance(value, bytes):
+        return "::text::json", value.decode()
+    if isinstance(value, dict | list):
+        return "::text::jsonb", msgspec.json.encode(value).decode()
+    return "", value
+
+
+async def _keep_session(connection: object) -> None:
+    """Nothing keeps session state, so the pool's reset would be a wasted round trip."""
+
+
+class Database:
+    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
+        self.pool = pool
+        self._opened = opened
+        self._reading = asyncio.Semaphore(max(2, settings.pool_size // 2))
+        self.settings = settings
+        self._loop = asyncio.get_running_loop()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, settings: EngineSettings) -> AsyncIterator[Self]:
+        session = {"application_name": "waitrow", "timezone": "UTC"}
+        pooled = settings.listen_url is not None  # A pooler keeps no statements, and takes few settings.
+        opened: set[Connection] = set()
+
+        async def track(connection: Connection) -> None:
+            opened.add(connection)
+            connection.add_termination_listener(lambda _: opened.discard(connection))
+
+        try:
+            pool = await asyncpg.create_pool(
+                url,
+                min_size=0,  # With a floor, asyncpg logs a traceback for each try during an outage.
+                max_size=settings.pool_size,
+                init=track,
+                reset=_keep_session,
+                timeout=CONNECT_SECONDS,
+                statement_cache_size=0 if pooled else 100,
+                server_settings=session if pooled else session | _DIRECT_SESSION,
+            )
+            await pool.release(await pool.acquire())
+        except ValueError:
+            raise SetupError(f"WAITROW_DATABASE_URL {MALFORMED_URL}") from None  # The cause may quote it.
+        except (*OUTAGES, asyncpg.PostgresError) as error:
+            reason = str(error) or "it did not answer"
+            refused_setting = "unsupported startup parameter" in reason and not pooled
+            remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."
+            raise SetupError(f"Cannot open the database: {reason}. {remedy}") from error
+        try:
+            yield cls(pool, settings, opened)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await pool.close()
+        finally:
+            pool.terminate()
+
+    def drop_connections(self) -> None:
+        """Fails the statements in flight at once. Later ones connect afresh."""
+        for connection in [*self._opened]:
+            connection.terminate()
+
+    def require_own_loop(self) -> None:
+        if asyncio.get_running_loop() is not self._loop:
+            raise WaitrowError(
+                "An Engine works only on the event loop that opened it. "
+                "In a workflow, move the call into a @step and use current_step().engine."
+            )
+
+    async def call(self, routine: str, *args: object, connection: Connection | None = None) -> str:
+        """The routine's JSON result. Bytes are passed as `json`, and dicts and lists as `jsonb`."""
+        self.require_own_loop()
+        casts, values = zip(*map(_parameter, args), strict=True) if args else ((), ())
+        statement = _statement(routine, casts)
+        try:
+            if connection is not None:
+                text = await connection.fetchval(statement, *values)
+            else:
+                text = await self._call_pooled(statement, values)
+        except OUTAGES as error:
+            if connection is not None:
+                raise  # The transaction is the caller's to retry, so the error is too.
+            if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+                await self.pool.expire_connections()  # After a failover, new ones reach the new primary.
+            reason = "did not answer in time" if isinstance(error, TimeoutError) else "is unavailable"
+            raise Unavailable(
+                f"The database {reason}. Try again; a write may or may not have landed."
+            ) from error
+        except asyncpg.PostgresError as error:
+            if connection is None and isinstance(error, LOST_STATEMENT):
+                raise SetupError(BEHIND_A_POOLER) from error
+            if error.sqlstate in _RAISED_IN_SQL:
+                raise _RAISED_IN_SQL[error.sqlstate](error.args[0]) from None
+            raise
+        return text or "null"
+
+    async def fetch(self, shape: TypeForm[T], routine: str, *args: object) -> T:
+        return decode(shape, await self.call(routine, *args))
+
+    async def read(self, routine: str, *args: object) -> str:
+        """As `call`, on half of the pool at most, so that callers' reads leave writes and leases the rest."""
+        self.require_own_loop()
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await self._reading.acquire()
+        except TimeoutError:
+            raise Unavailable("The database is busy with other reads. Try again.") from None
+        try:
+            return await self.call(routine, *args)
+        finally:
+            self._reading.release()
+
+    async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
+        # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.
+        async with asyncio.timeout(CONNECT_SECONDS):
+            connection = await self.pool.acquire()
+        try:
+            return await connection.fetchval(statement, *values, timeout=self.settings.statement_seconds)
+        except TimeoutError:
+            raise TimedOut(
+                "The database did not answer in time. Try again; a write may have landed."
+            ) from None
+        finally:
+            await self.pool.release(connection, timeout=CONNECT_SECONDS)

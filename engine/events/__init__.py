@@ -1,0 +1,1 @@
+"""The event log, and following it live."""

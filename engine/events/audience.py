@@ -1,0 +1,134 @@
+"""Who follows the log in this process, and which events each of them wants."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+from ..core.caller import Caller
+from ..core.models import Event
+
+BACKLOG = 2_000
+
+Seat = tuple[str, str, str | None]
+
+
+def _set(values: list[Any] | None) -> frozenset[Any] | None:
+    return None if values is None else frozenset(values)
+
+
+class Interest:
+    """A caller's event filter. `matching_events` is the same test in SQL, for events in the log."""
+
+    def __init__(self, caller: Caller, filter: Mapping[str, Any]) -> None:
+        self.caller = caller
+        self.filter = filter
+        self._ids = _set(filter.get("escalation_ids"))
+        self.facets = bytes(filter["facets"]) if filter.get("facets") is not None else None
+        self._roles = _set(filter.get("roles"))
+        self._kinds = _set(filter.get("kinds"))
+        self._item_key = filter.get("item_key")
+
+    def seats(self) -> list[Seat]:
+        """Where all of its events pass: by row if it names rows, or else by role if it can."""
+        namespace, roles = self.caller.namespace, self.caller.sees if self._roles is None else self._roles
+        if self._ids is not None:
+            return [(namespace, "row", id) for id in self._ids]
+        return [(namespace, "any", None)] if roles is None else [(namespace, "role", role) for role in roles]
+
+    def concerns(self, event: Event) -> bool:
+        """Whether a view might have changed, which includes a row leaving the caller's sight."""
+        roles, sees = (event.role, event.previous_role), self.caller.sees
+        return (self._roles is None or not self._roles.isdisjoint(roles)) and (
+            sees is None or event.current_role in sees or not sees.isdisjoint(roles)
+        )
+
+    def wants(self, event: Event, containing: Mapping[bytes, set[str]]) -> bool:
+        sees = self.caller.sees
+        return (
+            (sees is None or event.current_role in sees)
+            and (self._roles is None or event.role in self._roles or event.previous_role in self._roles)
+            and (self._kinds is None or event.kind in self._kinds)
+            and (self._item_key is None or event.item_key == self._item_key)
+            and (self.facets is None or event.escalation_id in containing[self.facets])
+        )
+
+
+class Watcher:
+    """Learns only that something changed."""
+
+    def __init__(self, interest: Interest) -> None:
+        self.interest = interest
+        self.bell = asyncio.Event()
+
+    def offer(self, event: Event, containing: Mapping[bytes, set[str]]) -> None:
+        if not self.bell.is_set() and self.interest.concerns(event):
+            self.bell.set()
+
+    def lose_place(self) -> None:
+        self.bell.set()
+
+
+class Follower(Watcher):
+    """Gets the events themselves. One that falls behind drops its backlog, and reads the log instead."""
+
+    def __init__(self, interest: Interest) -> None:
+        super().__init__(interest)
+        self.backlog: list[Event] = []
+        self.behind = True
+
+    def offer(self, event: Event, containing: Mapping[bytes, set[str]]) -> None:
+        if not self.behind and self.interest.wants(event, containing):
+            self.backlog.append(event)
+            self.bell.set()
+            if len(self.backlog) > BACKLOG:
+                self.lose_place()
+
+    def lose_place(self) -> None:
+        self.behind = True
+        self.backlog = []
+        self.bell.set()
+
+
+class Audience:
+    """Watchers by namespace, and by row or role, so that an event meets only its own."""
+
+    def __init__(self) -> None:
+        self.everyone: set[Watcher] = set()
+        self.followers = 0
+        self._seats: defaultdict[Seat, set[Watcher]] = defaultdict(set)
+
+    @contextmanager
+    def seating(self, watcher: Watcher) -> Iterator[None]:
+        seats = watcher.interest.seats()
+        self.everyone.add(watcher)
+        self.followers += isinstance(watcher, Follower)
+        for seat in seats:
+            self._seats[seat].add(watcher)
+        try:
+            yield
+        finally:
+            self.everyone.discard(watcher)
+            self.followers -= isinstance(watcher, Follower)
+            for seat in seats:
+                self._seats[seat].discard(watcher)
+                if not self._seats[seat]:
+                    del self._seats[seat]
+
+    def facets(self) -> set[bytes]:
+        return {watcher.interest.facets for watcher in self.everyone if watcher.interest.facets}
+
+    def deliver(self, events: list[Event], containing: Mapping[bytes, set[str]]) -> None:
+        # A mere watcher goes by an event's roles alone, so the first event with them is all that it needs.
+        followers: dict[tuple[str | None, ...], list[Watcher]] = {}
+        for event in events:
+            kind = event.namespace, event.role, event.previous_role, event.current_role
+            if (wide := followers.get(kind)) is None:
+                seats: list[Seat] = [(event.namespace, "role", role) for role in kind[1:]]
+                seats.append((event.namespace, "any", None))
+                wide = [*set[Watcher]().union(*filter(None, map(self._seats.get, seats)))]
+                followers[kind] = [watcher for watcher in wide if isinstance(watcher, Follower)]
+            for watcher in chain(wide, self._seats.get((event.namespace, "row", event.escalation_id), ())):
+                watcher.offer(event, containing)

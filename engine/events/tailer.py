@@ -1,0 +1,166 @@
+"""The process's one reader of the event log, and the streams that it feeds."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any
+
+import msgspec
+
+from ..core.errors import BadInput, CursorExpired
+from ..core.models import Event, Violation
+from ..core.tasks import forever, patiently, wait_for
+from ..db.doorbell import Doorbell
+from ..db.pool import Database
+from .audience import Audience, Follower, Interest, Watcher
+
+PAGE = 1_000
+POLL_SECONDS = 1.0
+READ_GAP = 0.005  # Under load, lets events gather into batches.
+WATCH_GAP = 0.05  # The same, while there are only live queries, which do not need each event at once.
+RERUN_GAP = 0.25
+
+
+def read_event_cursor(cursor: str) -> int:
+    """The position that a cursor marks."""
+    if match := re.fullmatch(r"([0-9]{1,18})-[0-9a-f]{1,16}", cursor):
+        return int(match[1])
+    raise BadInput(Violation(["after"], "is not an event's cursor"))
+
+
+class Feed:
+    def __init__(self, database: Database, doorbell: Doorbell) -> None:
+        self._database = database
+        self._doorbell = doorbell
+        self._audience = Audience()
+        self._bell = asyncio.Event()
+        self._cursor = ""  # Everything after it will be delivered. Empty while nobody follows.
+        # When every subscriber reconnects at once, writes must still find a connection.
+        self._turns = asyncio.Semaphore(max(1, database.settings.pool_size // 4))
+        self.events_read = 0
+
+    async def publish(self) -> str:
+        """Puts every committed event in the log, and returns the cursor of its end."""
+        return await self._database.fetch(str, "publish")
+
+    async def run(self) -> None:
+        with self._doorbell.hearing("changes", self._bell):
+            await forever("The event feed", self._read)
+
+    async def follow(self, interest: Interest, after: str | None) -> AsyncGenerator[list[Event], None]:
+        follower = Follower(interest)
+        place = None if after is None else read_event_cursor(after)
+        async with self._seated(follower) as end:
+            cursor = after or end
+            if place is not None:
+                await self._catch_up(interest, cursor, place)  # Refuses a lost cursor before anything else.
+            yield []
+            while True:
+                follower.bell.clear()
+                if follower.behind:
+                    follower.behind = False
+                    until = read_event_cursor(self._cursor)
+                    while cursor != self._cursor and not follower.behind:
+                        events, cursor = await self._catch_up(interest, cursor, until)
+                        if events:
+                            yield events
+                        if read_event_cursor(cursor) >= until:
+                            break
+                elif follower.backlog:
+                    place = read_event_cursor(cursor)
+                    events, follower.backlog = [e for e in follower.backlog if e.position > place], []
+                    if events:
+                        cursor = events[-1].cursor
+                        yield events
+                else:
+                    # Up to date: move on with the feed, so that a quiet filter's cursor never grows old.
+                    cursor = max(cursor, self._cursor, key=read_event_cursor)
+                    await wait_for(follower.bell, 3600)
+
+    async def changes(
+        self, interest: Interest, workflows: bool, tick: float | None
+    ) -> AsyncGenerator[None, None]:
+        watcher = Watcher(interest)
+        async with self._seated(watcher):
+            # Runs have no log of their own, so their watchers go by the bell and a slow tick.
+            with self._doorbell.hearing("changes", watcher.bell) if workflows else nullcontext():
+                while True:
+                    watcher.bell.clear()
+                    started = time.monotonic()
+                    yield
+                    await asyncio.sleep(started + RERUN_GAP - time.monotonic())
+                    await wait_for(watcher.bell, tick or (5 * POLL_SECONDS if workflows else None))
+
+    @asynccontextmanager
+    async def _seated(self, watcher: Watcher) -> AsyncIterator[str]:
+        self._doorbell.start_listening()
+        end: str = await self._patiently(str, "publish")
+        self._cursor = self._cursor or end
+        self._bell.set()
+        try:
+            with self._audience.seating(watcher):
+                yield end
+        finally:
+            if not self._audience.everyone:
+                self._cursor = ""
+
+    async def _patiently(self, shape: Any, routine: str, *args: object) -> Any:
+        async def attempt() -> Any:
+            async with self._turns:
+                return await self._database.fetch(shape, routine, *args)
+
+        return await patiently(attempt)
+
+    async def _catch_up(self, interest: Interest, cursor: str, until: int) -> tuple[list[Event], str]:
+        page: tuple[list[Event], str] | None = await self._patiently(
+            tuple[list[Event], str] | None,
+            "catch_up",
+            *(interest.caller.rights, interest.filter, read_event_cursor(cursor), cursor, until, PAGE),
+        )
+        if page is None:
+            raise CursorExpired(
+                "The log does not reach back to this cursor: events are kept 7 days, and a restore loses "
+                "later ones. Read the current state again, and follow from its eventCursor."
+            )
+        return page
+
+    async def _read(self) -> None:
+        await wait_for(self._bell, POLL_SECONDS)
+        self._bell.clear()
+        if not (cursor := self._cursor):
+            return
+        # Apart from the read, since a process that froze while taking a large result would keep its lock.
+        if (end := await self.publish()) == cursor:
+            return
+        events = await self._database.fetch(
+            list[Event] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
+        )
+        containing = await self._match_facets(events) if events else {}
+        if cursor != self._cursor:
+            return  # Everyone left meanwhile, and whoever came next started from a place of their own.
+        if events is None:
+            # The database went back in time. Each follower finds out whether its own cursor survived.
+            self._cursor = end
+            for watcher in self._audience.everyone:
+                watcher.lose_place()
+        elif events:
+            self._cursor = events[-1].cursor
+            self.events_read += len(events)
+            self._audience.deliver(events, containing)
+            if len(events) == PAGE:
+                self._bell.set()
+            hurry = self._audience.followers or len(events) in (1, PAGE)
+            await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
+
+    async def _match_facets(self, events: list[Event]) -> dict[bytes, set[str]]:
+        """Which of the events' rows contain each facet filter in use, by newcomers too."""
+        containing: dict[bytes, set[str]] = {}
+        while wanted := [*(self._audience.facets() - containing.keys())]:
+            ids = [*{event.escalation_id for event in events}]
+            matches = await self._database.fetch(
+                list[set[str]], "rows_containing", ids, [*map(msgspec.Raw, wanted)]
+            )
+            containing.update(zip(wanted, matches, strict=True))
+        return containing

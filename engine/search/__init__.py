@@ -1,0 +1,1 @@
+"""Finding, paging and counting rows."""

@@ -1,0 +1,1 @@
+"""Rows, and every write on them."""

@@ -1,0 +1,1 @@
+"""What a workflow's own code calls."""

@@ -1,0 +1,1 @@
+"""What runs that code: leases, replay and checkpoints."""

@@ -1,0 +1,1 @@
+"""The `waitrow` command, and the processes that it runs."""

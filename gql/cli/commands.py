@@ -1,0 +1,192 @@
+"""The `waitrow` command. Each command imports what it needs, so that `--help` is quick."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+
+app = typer.Typer(
+    help="A GraphQL API with live subscriptions over durable waits in Postgres.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+configurable = app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    epilog="Every setting is both a flag and a variable: --pool-size 20, or WAITROW_POOL_SIZE=20.",
+)
+
+MODULE = "A module or file of @workflow functions, such as flows or app/flows.py."
+Host = Annotated[str | None, Option(help="The address to bind.  [default: 127.0.0.1]")]
+Port = Annotated[int | None, Option(help="The port to bind.  [default: 8000]")]
+DatabaseUrl = Annotated[
+    str | None, Option(help="Without one, a private Postgres runs in the data directory.")
+]
+DataDir = Annotated[Path | None, Option(help="Where the private Postgres and the generated secret live.")]
+
+
+@configurable
+def serve(
+    context: Context,
+    host: Host = None,
+    port: Port = None,
+    workflows: Annotated[
+        str | None, Option(metavar="MODULE", envvar="WAITROW_WORKFLOWS", help=MODULE)
+    ] = None,
+    workers: Annotated[int | None, Option(help="Server processes on the port.  [default: 1]")] = None,
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Migrate, then serve the API and run timers and workflows."""
+    from . import processes
+
+    processes.serve(_settings(context), workflows)
+
+
+@configurable
+def worker(
+    context: Context,
+    module: Annotated[str, Argument(metavar="MODULE", help=MODULE)],
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run timers and workflows, with no HTTP."""
+    from . import processes
+
+    if module.startswith("-"):
+        _fail(f"Name the module before {module}: waitrow worker MODULE {module} ...")
+    processes.work(_settings(context), module)
+
+
+@configurable
+def demo(context: Context, host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
+    """Serve sample work in motion, apart from real data and keys."""
+    from ..settings import Settings
+    from . import processes
+
+    real = ("_url", "_secret", "_issuer", "_audience", "_claim")
+    defaults = {name: field.default for name, field in Settings.model_fields.items() if name.endswith(real)}
+    settings = _settings(context, **defaults)
+    processes.demo(settings.model_copy(update=defaults | {"data_dir": settings.data_dir / "demo"}))
+
+
+@configurable
+def token(
+    context: Context,
+    sub: Annotated[str, Option(metavar="ID", help="Who is acting.")],
+    role: Annotated[list[str] | None, Option(help="A role to see and write. Repeat it for more.")] = None,
+    watch: Annotated[list[str] | None, Option(help="A role only to see. Repeat it for more.")] = None,
+    admin: Annotated[bool, Option("--admin", help="Every right in the namespace.")] = False,
+    email: Annotated[str | None, Option(help="Recorded beside the id.")] = None,
+    namespace: Annotated[str | None, Option(help="[default: default]")] = None,
+    expires_in: Annotated[str, Option(metavar="DURATION", help="Such as 30m or 90d.")] = "24h",
+    data_dir: DataDir = None,
+) -> None:
+    """Print a token."""
+    from ..web.auth import Authenticator
+
+    authenticator = Authenticator(_settings(context))
+    print(authenticator.issue(sub, role or (), watch or (), admin, email, namespace, expires_in))
+
+
+@configurable
+def migrate(context: Context, database_url: DatabaseUrl = None, data_dir: DataDir = None) -> None:
+    """Bring the database up to date."""
+    from waitrow.engine import Engine
+
+    async def run(settings: "Settings") -> None:
+        async with Engine.connect(settings=settings, timers=False):
+            print("The database is up to date.")
+
+    asyncio.run(run(_settings(context)))
+
+
+@configurable
+def prune(
+    context: Context,
+    older_than: Annotated[str, Option(metavar="DURATION", help="How long ago they ended, such as 90d.")],
+    namespace: Annotated[str, Option(help="The namespace to prune.")] = "default",
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Delete settled rows and ended workflows for good."""
+    from waitrow.engine import Caller, Engine
+    from waitrow.engine.core.values import parse
+
+    async def run(settings: "Settings") -> None:
+        admin = parse(Caller, {"admin": True, "namespace": namespace})
+        async with Engine.connect(settings=settings, timers=False) as engine:
+            count = await engine.acting_as(admin).prune(older_than)
+        print(f"Pruned {count} from the namespace {namespace}.")
+
+    asyncio.run(run(_settings(context)))
+
+
+@app.command()
+def schema() -> None:
+    """Print the GraphQL schema."""
+    from ..schema import schema
+
+    print(schema.as_str())
+
+
+@app.command()
+def graphiql_assets(directory: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Fetch GraphiQL's scripts, to serve them with no CDN."""
+    from ..ui.assets import fetch_graphiql
+
+    fetch_graphiql(directory)
+    print(f"Fetched. Serve them with WAITROW_GRAPHIQL_DIR={directory.resolve()}")
+
+
+def _settings(context: Context, **fixed: Any) -> "Settings":
+    """The settings from flags, then variables. Logging follows them from here on."""
+    from pydantic import ValidationError
+
+    from ..settings import Settings
+    from .logs import configure_logs
+
+    flags = {name: value for name, value in context.params.items() if name in Settings.model_fields}
+    words = iter(context.args)
+    for word in words:
+        flag, joined, value = word.partition("=")
+        name = flag.removeprefix("--").replace("-", "_")
+        if not flag.startswith("--"):
+            _fail(f"`waitrow {context.info_name}` got an extra argument. See --help.")
+        if name not in Settings.model_fields:
+            _fail(f"There is no option {flag}. See --help.")
+        flags[name] = value if joined else next(words, None) or _fail(f"{flag} needs a value.")
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None} | fixed)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault.get("ctx", {}).get("error", fault["msg"])
+        for name in map(str, fault["loc"][:1]):
+            source = f"WAITROW_{name.upper()}" if flags.get(name) is None else f"--{name.replace('_', '-')}"
+            cause = f"{source}: {cause}"
+        _fail(str(cause))
+    configure_logs(settings)
+    return settings
+
+
+def _fail(message: str) -> NoReturn:
+    sys.exit(f"waitrow: {' '.join(message.split())}")
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from waitrow.engine import WaitrowError
+
+        if isinstance(error, WaitrowError):
+            _fail(str(error))
+        raise

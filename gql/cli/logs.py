@@ -1,0 +1,48 @@
+"""One format for the logs of waitrow, its libraries and the user's workflows."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+from ..settings import Settings
+
+# Below WARNING, these log request lines and whole messages, which hold tokens and payloads.
+_INDISCREET = ("uvicorn", "websockets", "mcp", "sse_starlette")
+
+
+def configure_logs(settings: Settings) -> None:
+    """Log to stderr: text on a terminal, else one JSON object to a line."""
+    terminal = sys.stderr.isatty()
+    stamps: list[Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper("iso"),
+    ]
+    render: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    if settings.log_format == "text" or (settings.log_format == "auto" and terminal):
+        # The richer tracebacks would print local variables.
+        render = [
+            structlog.dev.ConsoleRenderer(colors=terminal, exception_formatter=structlog.dev.plain_traceback)
+        ]
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*stamps, structlog.stdlib.ExtraAdder()],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
+    logging.captureWarnings(True)
+    for name in _INDISCREET:
+        logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
+    structlog.configure(
+        processors=[
+            structlog.stdlib.filter_by_level,
+            *stamps,
+            structlog.stdlib.ProcessorFormatter.wrap_for_formatter,
+        ],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )

@@ -1,0 +1,1 @@
+"""Subscriptions: who shares a result, and when it is sent."""

@@ -1,0 +1,63 @@
+"""Puts each subscriber in the group that shares its results."""
+
+import asyncio
+from collections.abc import Hashable
+from typing import Any
+
+import msgspec
+
+from waitrow.engine import Caller, Engine
+
+from ..execution.context import Call
+from ..execution.operations import Operation
+from ..schema.sources import Live, Log
+from ..web import metrics
+from .groups import EventGroup, Group, LiveGroup, Member
+from .outbox import Outbox
+from .work import Turns, persistently
+
+
+class Fanout:
+    def __init__(self, engine: Engine, concurrency: int) -> None:
+        self._engine = engine
+        self._directory: dict[Hashable, Any] = {}
+        self._turns = Turns(engine, concurrency)
+
+    async def stream(
+        self, operation: Operation, caller: Caller, outbox: Outbox, head: str, tail: str
+    ) -> None:
+        """Put each of a subscription's results in `outbox`, until it completes, fails or is cancelled."""
+        selection = operation.subscribed
+        arguments = operation.plan.arguments(operation.executor.variable_values)
+        own = arguments.setdefault(id(selection), {})
+        subscribe: Any = selection.definition.subscribe
+        call = Call(self._engine.for_response(caller), selection)
+        source: Log | Live = await persistently(lambda: subscribe(call, **own))
+
+        own.pop("after", None)
+        rights = caller.namespace, caller.admin, frozenset(caller.roles), frozenset(caller.watch)
+        person = caller.id if isinstance(source, Live) and source.personal else None
+        key = operation.identity, msgspec.json.encode([*arguments.values()], order="sorted"), rights, person
+
+        member = Member(outbox, head, tail, source)
+        with metrics.SUBSCRIBERS.track_inprogress():
+            while True:
+                member.released = asyncio.get_running_loop().create_future()
+                self._group(key, member.source, caller, operation).add(member)
+                try:
+                    if await member.released:
+                        return
+                finally:
+                    member.group.remove(member)
+                await outbox.drained_steadily()
+
+    def _group(self, key: Hashable, source: Log | Live, caller: Caller, operation: Operation) -> Group:
+        common = self._directory, self._engine, self._turns, caller, operation
+        listing = (key, source.after) if isinstance(source, Log) else key
+        group: Group | None = self._directory.get(listing)
+        if isinstance(source, Log):
+            group = group or EventGroup(key, source, *common)
+        elif not (isinstance(group, LiveGroup) and group.source.can_serve(source)):
+            group = LiveGroup(source, *common)
+        group.list_under(listing)
+        return group

@@ -1,0 +1,238 @@
+"""Identical subscriptions, executed and encoded once for all their members."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, aclosing
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from waitrow.engine import Caller, Engine
+from waitrow.engine.core import limits
+from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine.core.models import Event
+from waitrow.engine.core.tasks import background
+
+from ..execution.context import Call, Context
+from ..execution.operations import Operation
+from ..schema.sources import Live, Log
+from .outbox import CAPACITY, Outbox
+from .work import Turns, persistently, stop
+
+SLOW_SECONDS = 0.1
+PREFETCHED_EVENTS = 100
+WRITE_BYTES = 64 * limits.KIB
+
+
+@dataclass(eq=False, slots=True)
+class Member:
+    """One subscriber. `released` says whether the stream is complete, or only its outbox is full."""
+
+    outbox: Outbox
+    head: str
+    tail: str
+    source: Log | Live
+    shown: str | None = None
+    group: Group = field(init=False)
+    released: asyncio.Future[bool] = field(init=False)
+
+
+class Group(ABC):
+    """Runs while it has members. Newcomers find it in `directory`, under any of its keys."""
+
+    def __init__(
+        self,
+        directory: dict[Hashable, Any],
+        engine: Engine,
+        turns: Turns,
+        caller: Caller,
+        operation: Operation,
+    ):
+        self.members: set[Member] = set()
+        self._directory = directory
+        self._keys: set[Hashable] = set()
+        self._engine = engine
+        self._turns = turns
+        self._caller = caller
+        self._operation = operation
+        self._selection = operation.subscribed
+        self._task = asyncio.create_task(self._guarded(self._run))
+
+    def list_under(self, key: Hashable) -> None:
+        self._directory[key] = self
+        self._keys.add(key)
+
+    def add(self, member: Member) -> None:
+        member.group = self
+        self.members.add(member)
+
+    def remove(self, member: Member) -> None:
+        if member not in self.members:
+            return
+        self.members.remove(member)
+        if not self.members:
+            for key in [*self._keys]:
+                self._unlist(key)
+            stop(self._task)
+
+    @abstractmethod
+    async def _run(self) -> None: ...
+
+    def _unlist(self, key: Hashable) -> None:
+        self._keys.discard(key)
+        if self._directory.get(key) is self:
+            del self._directory[key]
+
+    def _release(self, member: Member, ending: bool | Exception) -> None:
+        self.remove(member)
+        if member.released.done():
+            return
+        if isinstance(ending, Exception):
+            member.released.set_exception(ending)
+        else:
+            member.released.set_result(ending)
+
+    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            for member in [*self.members]:
+                self._release(member, error)
+
+    async def _prefetch(self, values: list[Any], engine: Engine) -> Context:
+        context = self._operation.context(engine)
+        if self._selection.loads:
+            await context.prefetch(self._selection, values)
+        if context.failure:
+            raise context.failure
+        return context
+
+
+class EventGroup(Group):
+    """Listed under the cursor that it has reached, so whoever joins by cursor misses nothing.
+
+    Groups that reach the same cursor merge, which is how resumed streams come to share again.
+    """
+
+    def __init__(self, key: Hashable, source: Log, *common: Any) -> None:
+        super().__init__(*common)
+        self._key = key
+        self._source = source
+        self._cursor = source.after
+        self._stride = 1
+
+    async def _run(self) -> None:
+        batches = self._engine.acting_as(self._caller).follow_batches(self._source.filter, after=self._cursor)
+        async with aclosing(batches):
+            async for batch in batches:
+                start = 0
+                while events := batch[start : start + self._stride]:
+                    size = await self._deliver(events)
+                    start += len(events)
+                    # Reading further ahead than an outbox holds is wasted on a member that falls behind.
+                    self._stride = max(
+                        1, min(PREFETCHED_EVENTS, 8 * self._stride, CAPACITY * len(events) // size)
+                    )
+
+    async def _read_ahead(self, events: list[Event]) -> Context:
+        engine = self._engine.for_response(self._caller)
+        if not self._selection.loads:
+            return self._operation.context(engine)
+        async with self._turns.deliveries:
+            return await self._prefetch(events, engine)
+
+    async def _deliver(self, events: list[Event]) -> int:
+        """Returns the size of what it sent."""
+        try:
+            context = await persistently(lambda: self._read_ahead(events))
+        except LimitExceeded:
+            if len(events) == 1:
+                raise
+            # The limit is for one delivery, and these shared it.
+            return sum([await self._deliver([event]) for event in events])
+        payloads, size, total = [], 0, 0
+        for event in events:
+            payloads.append(self._operation.deliver(context, event))
+            size += len(payloads[-1])
+            if size > WRITE_BYTES or event is events[-1]:
+                self._send(payloads, size, event.cursor)
+                payloads, size, total = [], 0, total + size
+                await asyncio.sleep(0)  # The writers' turn.
+        return total
+
+    def _send(self, payloads: list[str], size: int, cursor: str) -> None:
+        behind = []
+        for member in self.members:
+            member.outbox.put(member.head, payloads, member.tail, size)
+            if member.outbox.size > CAPACITY:
+                behind.append(member)
+        for member in behind:  # They catch up from the log, at their own pace.
+            member.source = Log(self._source.filter, cursor)
+            self._release(member, False)
+        if self.members:
+            self._reach(cursor)
+
+    def _reach(self, cursor: str) -> None:
+        if self._cursor is not None:
+            self._unlist((self._key, self._cursor))
+        self._cursor = cursor
+        if (other := self._directory.get((self._key, cursor))) is None:
+            self.list_under((self._key, cursor))
+            return
+        for key in self._keys:
+            other.list_under(key)
+        for member in [*self.members]:
+            other.add(member)
+            self.remove(member)
+
+
+class LiveGroup(Group):
+    """Reruns a query after changes, and for newcomers, who may know of a write that it has yet to hear of."""
+
+    def __init__(self, source: Live, *common: Any) -> None:
+        super().__init__(*common)
+        self.source = source
+        self._joined = asyncio.Event()
+        self._running = asyncio.Lock()
+
+    def add(self, member: Member) -> None:
+        super().add(member)
+        member.source = self.source
+        self._joined.set()
+
+    async def _run(self) -> None:
+        changes = self.source.changes(self._engine.acting_as(self._caller), self._selection)
+        async with aclosing(changes):
+            await anext(changes)
+            async with background(self._guarded(self._welcome)):
+                async for _ in changes:
+                    took = await persistently(lambda: self._refresh(self._turns.rerun()))
+                    if took > SLOW_SECONDS:  # A heavy view gets a fifth of a connection's time at most.
+                        await asyncio.sleep(4 * took)
+
+    async def _welcome(self) -> None:
+        while True:
+            await self._joined.wait()
+            await persistently(lambda: self._refresh(self._turns.first_values))
+
+    async def _refresh(self, turn: AbstractAsyncContextManager[None]) -> float:
+        """Sends the current value to whoever lacks it. Returns the seconds that this took."""
+        async with turn, self._running:
+            started = monotonic()
+            self._joined.clear()
+            audience = [*self.members]  # A later newcomer could find this value stale.
+            engine = self._engine.for_response(self._caller)
+            value = await self.source.read(Call(engine, self._selection))
+            payloads = (self._operation.deliver(await self._prefetch([value], engine), value),)
+            payload, is_final = payloads[0], self.source.is_final(value)
+            for member in audience:
+                if member in self.members:
+                    if member.shown != payload:
+                        member.outbox.put(member.head, payloads, member.tail, len(payload))
+                    member.shown = payload
+                    if is_final or member.outbox.is_full:
+                        self._release(member, is_final)
+            return monotonic() - started

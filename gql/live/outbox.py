@@ -1,0 +1,79 @@
+"""What is waiting to be written to one connection."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
+
+from waitrow.engine.core import limits
+
+from ..web.errors import TooSlow
+
+CAPACITY = 256 * limits.KIB
+
+# Writes each payload between a head and a tail.
+Write = Callable[[str, Sequence[str], str], Awaitable[None]]
+
+
+class Outbox:
+    """Putting never waits, so one connection cannot delay another. Producers stop while it is full."""
+
+    def __init__(self, heartbeat: str, seconds: float) -> None:
+        self.size = 0
+        self._heartbeat = heartbeat
+        self._seconds = seconds
+        self._queue: deque[tuple[str, Sequence[str], str, int]] = deque()
+        self._writes = 0
+        self._filled = asyncio.Event()
+        self._emptied = asyncio.Event()
+
+    @property
+    def is_full(self) -> bool:
+        return self.size > CAPACITY
+
+    def put(self, head: str, payloads: Sequence[str], tail: str, size: int) -> None:
+        self._queue.append((head, payloads, tail, size))
+        self.size += size
+        self._filled.set()
+
+    def say(self, text: str) -> None:
+        self.put("", (text,), "", len(text))
+
+    async def drained(self) -> None:
+        while self.size:
+            self._emptied.clear()
+            await self._emptied.wait()
+
+    async def drained_steadily(self) -> None:
+        """As `drained`, but raises `TooSlow` if the client reads nothing for a heartbeat's time."""
+        while self.size:
+            writes = self._writes
+            try:
+                async with asyncio.timeout(self._seconds):
+                    await self.drained()
+            except TimeoutError:
+                if writes == self._writes:
+                    raise TooSlow(
+                        "The client stopped reading. Subscribe again from its last cursor."
+                    ) from None
+
+    async def pour(self, write: Write) -> NoReturn:
+        """Write whatever is put, and a heartbeat at intervals."""
+        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._beat)
+        try:
+            while True:
+                await self._filled.wait()
+                while self._queue:
+                    head, payloads, tail, size = self._queue.popleft()
+                    await write(head, payloads, tail)
+                    self.size -= size
+                    self._writes += 1
+                self._filled.clear()
+                self._emptied.set()
+        finally:
+            self._timer.cancel()
+
+    def _beat(self) -> None:
+        if not self.size:
+            self.say(self._heartbeat)
+        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._beat)

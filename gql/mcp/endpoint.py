@@ -1,0 +1,64 @@
+"""Serving /mcp. The SDK takes a second to import, so that waits for the first agent."""
+
+import asyncio
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from starlette.datastructures import State
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..rest.answers import Failure
+from ..rest.routes import status_of
+from ..rest.wire import answer_to, path_of, read_json, respond, signed_in
+from ..settings import Settings
+from ..web.body import read_body
+from ..web.metrics import LATENCY
+
+_NOT_INSTALLED = "MCP needs the extra `waitrow[mcp]`. In a clone, run `pip install '.[mcp]'`, then restart."
+_FOREIGN = "This origin is not in WAITROW_ALLOWED_ORIGINS."
+_PARSE_ERROR = -32700
+_SERVER_ERROR = -32000
+
+
+def _rpc_error(message: str, code: int = _SERVER_ERROR, failure: Failure | None = None) -> dict[str, object]:
+    return {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message, "data": failure}}
+
+
+class McpEndpoint:
+    """Signs the agent in and reads its message as /api would, then hands over to the SDK."""
+
+    def __init__(self, app: ASGIApp, state: State, settings: Settings) -> None:
+        self._app = app
+        self._state = state
+        self._settings = settings
+        self._sdk: ModuleType | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if path_of(scope) != "/mcp":
+            await self._app(scope, receive, send)
+        elif self._sdk is None and find_spec("mcp") is None:
+            await respond(send, 501, _rpc_error(_NOT_INSTALLED))
+        elif not self._settings.allows_origin(headers := dict(scope["headers"])):
+            await respond(send, 403, _rpc_error(_FOREIGN))
+        else:
+            with LATENCY["mcp"].time():
+                await self._serve(headers, scope, receive, send)
+
+    async def _serve(self, headers: dict[bytes, bytes], scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            engine = await signed_in(self._state, headers)
+            body = await read_body(receive, headers.get(b"content-length"))
+            message = read_json(body) if scope["method"] == "POST" else None
+            if self._sdk is None:
+                self._sdk = await asyncio.to_thread(import_module, ".server", __package__)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            failure = answer_to(error)
+            assert isinstance(failure, Failure)
+            code = _PARSE_ERROR if failure.outcome == "invalid" else _SERVER_ERROR
+            await respond(send, status_of(failure), _rpc_error(failure.message, code, failure))
+        else:
+            await self._sdk.serve(engine, message, scope, receive, send)

@@ -1,0 +1,77 @@
+"""The two pages that waitrow serves: the board and GraphiQL. Both use only the public API."""
+
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from waitrow.engine.core.errors import SetupError
+
+from ..settings import Settings
+from .assets import ASSETS
+
+STATIC = Path(__file__).with_name("static")
+CDN = "https://unpkg.com"
+
+_BOARD_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+# GraphiQL's editor writes inline styles, and its stylesheet embeds its fonts.
+_GRAPHIQL_POLICY = (
+    "default-src 'none'; script-src 'self' {scripts}; style-src 'self' 'unsafe-inline' {styles}; "
+    "font-src data:; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+class _Revalidated(StaticFiles):
+    """Has browsers check each file, so that an upgrade never mixes old modules with new."""
+
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def routes(settings: Settings) -> list[BaseRoute]:
+    """The board at `/`, and the files that both pages load."""
+    html = (STATIC / "board.html").read_text(encoding="utf-8")
+
+    async def board(request: Request) -> Response:
+        return _page(html, _BOARD_POLICY)
+
+    served: list[BaseRoute] = [Route("/", board)]
+    for folder in ("board", "graphiql"):
+        served.append(Mount(f"/static/{folder}", _Revalidated(directory=STATIC / folder)))
+    if directory := settings.graphiql_dir:
+        if missing := [asset.path for asset in ASSETS if not (directory / asset.path).is_file()]:
+            raise SetupError(f"{directory} lacks {missing[0]}. Run: waitrow graphiql-assets {directory}")
+        for package in {asset.package for asset in ASSETS}:
+            served.append(Mount(f"/static/npm/{package}", StaticFiles(directory=directory / package)))
+    return served
+
+
+def graphiql(settings: Settings) -> Response:
+    """GraphiQL, with its libraries from `graphiql_dir` or else from the CDN."""
+    base = "static/npm" if settings.graphiql_dir else CDN
+    remote = [] if settings.graphiql_dir else [f"{CDN}/{asset.path}" for asset in ASSETS]
+    policy = _GRAPHIQL_POLICY.format(
+        scripts=" ".join(url for url in remote if url.endswith(".js")),
+        styles=" ".join(url for url in remote if url.endswith(".css")),
+    )
+    html = (STATIC / "graphiql.html").read_text(encoding="utf-8")
+    return _page(html.replace("<!-- assets -->", "\n".join(asset.tag(base) for asset in ASSETS)), policy)
+
+
+def _page(html: str, policy: str) -> Response:
+    headers = {
+        "Content-Security-Policy": policy,
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-cache",
+    }
+    return HTMLResponse(html, headers=headers)

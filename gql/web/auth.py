@@ -1,0 +1,171 @@
+"""From a bearer token to a caller."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import jwt
+from cachetools import FIFOCache
+
+from waitrow.engine.core.caller import Caller
+from waitrow.engine.core.errors import BadInput, SetupError, WaitrowError
+from waitrow.engine.core.values import Duration, parse
+
+from ..settings import Settings
+from .keys import REFRESH_SECONDS, KeySet, stored_secret
+
+LEEWAY_SECONDS = 60
+LONGEST_HEADER = 64 * 1024
+REMEMBERED_TOKENS = 10_000
+FAR_FUTURE = 2**37  # Later expiries overflow timers and dates.
+
+
+class Unauthenticated(WaitrowError):
+    """The request has no valid token."""
+
+    code = "UNAUTHENTICATED"
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    caller: Caller
+    expires_at: float
+
+
+class Authenticator:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._verified: FIFOCache[str, tuple[Session, float]] = FIFOCache(REMEMBERED_TOKENS)
+        self._keys: KeySet | str
+        if settings.jwks_url:
+            self._keys = KeySet(str(settings.jwks_url))
+        elif settings.jwt_secret:
+            self._keys = settings.jwt_secret.get_secret_value()
+        else:
+            self._keys = stored_secret(settings.data_dir)
+
+    async def authenticate(self, authorization_header: str | None) -> Session:
+        """The session of `Bearer <JWT>`. Raises `Unauthenticated`, or `Unavailable` with no key server."""
+        if not isinstance(authorization_header, str):  # A socket's payload can hold any JSON.
+            raise Unauthenticated("Sign in: send `Authorization: Bearer <token>`.")
+        known = self._verified.get(authorization_header)
+        if known and time.time() < known[1]:
+            return known[0]
+        session = self._session(await self._claims(_token_in(authorization_header)))
+        if known and known[0] == session:
+            session = known[0]
+        # Checking again now and then lets a provider withdraw a key.
+        self._verified[authorization_header] = session, min(session.expires_at, time.time() + REFRESH_SECONDS)
+        return session
+
+    def issue(
+        self,
+        sub: str,
+        roles: Iterable[str] = (),
+        watch: Iterable[str] = (),
+        admin: bool = False,
+        email: str | None = None,
+        namespace: str | None = None,
+        expires_in: float | str | timedelta = "24h",
+    ) -> str:
+        """A token that this server accepts. `expires_in` is a duration, or a number of seconds."""
+        if isinstance(self._keys, KeySet):
+            raise SetupError("With WAITROW_JWKS_URL set, tokens come from your identity provider.")
+        if isinstance(expires_in, timedelta):
+            expires_in = expires_in.total_seconds()
+        seconds: Any = parse(Duration, expires_in) if isinstance(expires_in, str) else expires_in
+        settings, now = self._settings, time.time()
+        claims: dict[str, Any] = {"sub": sub, "iat": int(now), "exp": round(now + seconds, 3)}
+        if seconds >= LEEWAY_SECONDS:
+            claims["exp"] = int(claims["exp"])
+        for name, value in (
+            ("iss", settings.jwt_issuer),
+            ("aud", settings.jwt_audience),
+            ("email", email),
+            (settings.roles_claim, list(roles)),
+            (settings.watch_claim, list(watch)),
+            (settings.admin_claim, admin),
+            (settings.namespace_claim, namespace),
+        ):
+            if value or value == "":
+                claims[name] = value
+        self._caller(claims)  # Refuse now what the server would refuse later.
+        return jwt.encode(claims, self._keys, "HS256")
+
+    async def _claims(self, token: str) -> dict[str, Any]:
+        key: jwt.PyJWK | str | None
+        try:
+            if isinstance(self._keys, str):
+                key, algorithm = self._keys, "HS256"
+            elif key := await self._keys.find(jwt.get_unverified_header(token).get("kid")):
+                algorithm = key.algorithm_name
+            else:
+                raise Unauthenticated("The token was signed with an unknown key.")
+            return jwt.decode(
+                token,
+                key,
+                [algorithm],
+                issuer=self._settings.jwt_issuer,
+                audience=self._settings.jwt_audience,
+                leeway=LEEWAY_SECONDS,
+                options={"require": ["sub", "exp"], "verify_exp": False},
+            )
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(f"The token is not valid: {ascii(str(error))[1:-1][:200]}.") from None
+        except (ValueError, TypeError, RecursionError):
+            raise Unauthenticated("The token is malformed.") from None
+
+    def _session(self, claims: dict[str, Any]) -> Session:
+        expiry = claims["exp"]
+        if type(expiry) not in (int, float):
+            raise Unauthenticated("The token's `exp` claim must be a number.")
+        if not expiry > time.time():
+            raise Unauthenticated("The token has expired.")
+        return Session(self._caller(claims), float(min(expiry, FAR_FUTURE)))
+
+    def _caller(self, claims: dict[str, Any]) -> Caller:
+        settings = self._settings
+        names = {
+            "id": "sub",
+            "email": "email",
+            "roles": settings.roles_claim,
+            "watch": settings.watch_claim,
+            "admin": settings.admin_claim,
+            "namespace": settings.namespace_claim,
+        }
+        fields = {field: value for field, name in names.items() if (value := _find(claims, name)) is not None}
+        for field in ("roles", "watch"):
+            if isinstance(fields.get(field), str):  # Some providers unwrap a list of one.
+                fields[field] = [fields[field]]
+        if not isinstance(fields.get("admin", False), bool):
+            raise Unauthenticated(f"The token's `{names['admin']}` claim must be true or false.")
+        try:
+            caller: Caller = parse(Caller, fields)
+        except BadInput as error:
+            fault = error.violations[0]
+            claim = names[fault.path[0]]
+            raise Unauthenticated(f"The token's `{claim}` claim is not valid: {fault.message}.") from None
+        return caller
+
+
+def _token_in(header: str) -> str:
+    if len(header) > LONGEST_HEADER:
+        raise Unauthenticated(f"The token is longer than {LONGEST_HEADER} characters.")
+    match header.split():
+        case [scheme, token] if scheme.lower() == "bearer":
+            return token
+    raise Unauthenticated("Sign in: send `Authorization: Bearer <token>`.")
+
+
+def _find(claims: object, name: str) -> object:
+    """The claim at a dotted path, whose steps may hold dots themselves, as URLs do."""
+    if not isinstance(claims, dict):
+        return None
+    if name in claims:
+        return claims[name]
+    for key, inner in claims.items():
+        if name.startswith(f"{key}.") and (found := _find(inner, name[len(key) + 1 :])) is not None:
+            return found
+    return None

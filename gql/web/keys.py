@@ -1,0 +1,84 @@
+"""The keys that sign tokens: a local secret, or an identity provider's published set."""
+
+import asyncio
+import logging
+import math
+import os
+import secrets
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import jwt
+
+from waitrow.engine.core.errors import SetupError, Unavailable
+
+from ..settings import SHORTEST_SECRET
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 300.0
+COOLDOWN_SECONDS = 5.0
+FETCH_SECONDS = 5.0
+
+
+def stored_secret(data_dir: Path) -> str:
+    """The data directory's secret, made on first use."""
+    path = data_dir.expanduser() / "jwt-secret"
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                print(secrets.token_hex(32), file=draft, flush=True)
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):  # Of several at once, the first link wins.
+                    path.hardlink_to(draft.name)
+        secret = path.read_text().strip()
+    except (OSError, UnicodeError) as error:
+        raise SetupError(f"Cannot keep a secret in {path}: {error}. Set WAITROW_JWT_SECRET.") from None
+    if len(secret) < SHORTEST_SECRET:
+        raise SetupError(
+            f"The secret in {path} is under {SHORTEST_SECRET} bytes. Delete it to get a new one."
+        )
+    return secret
+
+
+class KeySet:
+    """A JWKS, fetched off the event loop. The last good copy outlives an outage of its server."""
+
+    def __init__(self, url: str) -> None:
+        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=FETCH_SECONDS)
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetch: asyncio.Task[None] | None = None
+        self._tried_at = -math.inf
+        self._is_down = False
+
+    async def find(self, key_id: str | None) -> jwt.PyJWK | None:
+        known = key_id in self._keys
+        patience = REFRESH_SECONDS if known and not self._is_down else COOLDOWN_SECONDS
+        if self._fetch is None and time.monotonic() - self._tried_at >= patience:
+            self._fetch = asyncio.create_task(self._refresh())
+        # A withdrawn key must not pass on an old copy, but nobody with a known key waits out an outage.
+        if self._fetch and not (known and (self._is_down or self._is_fresh())):
+            await asyncio.wait([self._fetch], timeout=1 if known else FETCH_SECONDS)
+        if key_id not in self._keys and (self._is_down or self._fetch):
+            raise Unavailable("The sign-in key server is not answering. Try again shortly.")
+        return self._keys.get(key_id)
+
+    def _is_fresh(self) -> bool:
+        return time.monotonic() - self._tried_at < REFRESH_SECONDS
+
+    async def _refresh(self) -> None:
+        try:
+            keys = await asyncio.to_thread(self._client.get_signing_keys)
+        except Exception as error:  # Whatever a broken server sends, the known keys stay.
+            log.warning("Cannot fetch the keys at WAITROW_JWKS_URL: %s", error)
+            self._is_down = True
+        else:
+            # A published symmetric key would let anyone sign.
+            self._keys = {key.key_id: key for key in keys if key.key_type != "oct"}
+            self._is_down = False
+        finally:
+            self._tried_at = time.monotonic()
+            self._fetch = None
