@@ -1,11 +1,14 @@
 from contextlib import ExitStack
+from uuid import uuid4
 
 import asyncpg
 import pytest
 
+import support.properties  # noqa: F401 (It configures Hypothesis.)
 from support.postgres import Cluster, throwaway_postgres
 from support.server import Server
-from waitrow.engine import Engine
+from waitrow.engine import Caller, Engine
+from waitrow.engine.testing.harness import Harness
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +42,12 @@ async def engine(database_url):
 
 
 @pytest.fixture
+async def harness(database_url):
+    async with Harness.open(database_url) as harness:
+        yield harness
+
+
+@pytest.fixture
 async def sql(database_url):
     connection = await asyncpg.connect(database_url)
     yield connection
@@ -62,3 +71,37 @@ def start_server(database_url, tmp_path):
 @pytest.fixture
 def server(start_server):
     return start_server()
+
+
+@pytest.fixture(scope="session")
+def shared_url(databases):
+    with databases.fresh() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_process(shared_url, tmp_path_factory):
+    server = Server(shared_url, tmp_path_factory.mktemp("shared"))
+    try:
+        yield server.start()
+    finally:
+        server.stop()
+    assert "Traceback" not in server.log and '"fault"' not in server.log, server.log
+
+
+@pytest.fixture
+def namespace():
+    return uuid4().hex
+
+
+@pytest.fixture
+def shared(shared_process, namespace):
+    """A server that is already running, whose tokens are for the test's namespace."""
+    return shared_process.within(namespace)
+
+
+@pytest.fixture
+async def tenant(shared_url, namespace):
+    """An engine on the database of `shared`, as an admin of the test's namespace."""
+    async with Engine.connect(shared_url, timers=False) as engine:
+        yield engine.acting_as(Caller(admin=True, namespace=namespace))

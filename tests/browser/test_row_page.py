@@ -2,13 +2,11 @@
 
 import json
 import re
-from pathlib import Path
 
 from playwright.async_api import expect
 
 from support import until
-
-DOCS = Path(__file__).parents[2] / "docs" / "board.md"
+from support.manual import Page
 
 
 def button(page, name):
@@ -170,7 +168,7 @@ async def test_a_long_batch_is_searched_and_a_form_can_be_edited_as_json(board, 
 
 
 async def test_the_documented_form_has_defaults_lookups_and_violations(board, create, engine):
-    schema = json.loads(re.search(r"```json\n(.*?)```", DOCS.read_text(), re.DOTALL)[1])
+    schema = json.loads(Page("board.md").block(language="json"))
     await engine.save_form("approvals", schema)
     await engine.save_knowledge("finance", "budgets", {"names": ["Operations", "Facilities"]})
     row = await create(

@@ -3,13 +3,6 @@ from importlib.resources import files
 import pytest
 
 from waitrow.engine import Engine
-from waitrow.engine.testing.harness import Harness
-
-
-@pytest.fixture
-async def harness(database_url):
-    async with Harness.open(database_url) as harness:
-        yield harness
 
 
 @pytest.fixture

@@ -1,11 +1,22 @@
 """Adds that follow each other on one row store it once, and must come out as if sent one by one."""
 
 import asyncio
-import random
 
-import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support.rows import held_keys, history, member, row
+
+DIALS = st.fixed_dictionaries(
+    {
+        "max": st.sampled_from([None, 4, 9]),
+        "resolve_at_max": st.booleans(),
+        "unique": st.booleans(),
+        "idle_timeout": st.sampled_from([None, "1h"]),
+    }
+)
+ADDS = st.lists(st.tuples(st.integers(0, 11), st.sampled_from([1, 1, 1, "heavy"])), min_size=1, max_size=12)
+STRETCHES = st.lists(st.tuples(st.integers(0, 2), ADDS), min_size=1, max_size=10)
 
 
 async def outcome_of(engine, rows, answers):
@@ -18,24 +29,11 @@ async def outcome_of(engine, rows, answers):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
-async def test_a_bulk_equals_its_adds_in_turn(engine, seed):
+@settings(max_examples=25)
+@given(dials=st.tuples(DIALS, DIALS, DIALS), stretches=STRETCHES)
+async def test_a_bulk_equals_its_adds_in_turn(engine, dials, stretches):
     await engine.save_form("desk", {}, {"properties": {"kg": {"type": "integer"}}})
-    dice = random.Random(seed)
-    dials = [
-        {
-            "max": dice.choice([None, 4, 9]),
-            "resolve_at_max": dice.random() < 0.5,
-            "unique": dice.random() < 0.5,
-        }
-        | {"idle_timeout": dice.choice([None, "1h"])}
-        for _ in range(3)
-    ]
-    script = [
-        (target, f"bag-{dice.randrange(12)}", {"kg": dice.choice([1, 1, 1, "heavy"])})
-        for target in dice.choices(range(3), k=10)
-        for _ in range(dice.randrange(1, 8))
-    ]
+    script = [(target, f"bag-{bag}", {"kg": kg}) for target, adds in stretches for bag, kg in adds]
     ann = member(engine)
     together, apart = [[await row(engine, accumulate=each) for each in dials] for _ in range(2)]
 

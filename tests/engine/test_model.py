@@ -8,7 +8,7 @@ from itertools import count
 from math import inf
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -43,7 +43,7 @@ VERBS = {
     "release_escalation": ("by", 1),
     "cancel_escalation": ("by", 0.4),
 }
-# Hypothesis picks the steps and their seeds. Weights then keep most writes useful.
+# Hypothesis picks and shrinks the steps, their lengths and their seeds. Weights then keep most writes useful.
 dice = st.randoms(use_true_random=True)
 namespaces = count()
 
@@ -143,9 +143,10 @@ class Rows(RuleBasedStateMachine):
         self.model.register(who, row)
         self.compare()
 
-    @rule(dice=dice)
-    def write(self, dice):
-        for verb in dice.choices([*VERBS], [weight for _, weight in VERBS.values()], k=12):
+    @rule(dice=dice, writes=st.sampled_from([1, 2, 4, 8, 16, 24, 32]))
+    def write(self, dice, writes):
+        for _ in range(writes):
+            [verb] = dice.choices([*VERBS], [weight for _, weight in VERBS.values()])
             retry_key = dice.choice([None, None, str(dice.randrange(200))])
             self.sent.append((self.caller(dice), verb, self.arguments(dice, verb), retry_key))
             self.send(*self.sent[-1])
@@ -229,9 +230,6 @@ def test_the_engine_agrees_with_the_model(database_url):
     options = settings(
         max_examples=int(os.environ.get("MODEL_EXAMPLES", 30)),
         stateful_step_count=25,
-        derandomize=True,
-        deadline=None,
-        phases=[Phase.generate],
         suppress_health_check=[*HealthCheck],
     )
     outcomes = set()

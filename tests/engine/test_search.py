@@ -1,14 +1,18 @@
 import base64
-import random
 from datetime import timedelta
-from itertools import permutations, product
+from itertools import cycle, islice, permutations, product
+from uuid import uuid4
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from support.rows import member, parked, row, skip
 from waitrow.engine.core.errors import BadInput
 
 FIELDS = ["priority", "created_at", "expires_at", "settled_at"]
+# Every kind of row, out of order: whether it is cancelled, its timeout and its priority.
+KINDS = [[*product([False, True], [None, "1h", "2h"], range(3))][n * 7 % 18] for n in range(18)]
 
 
 async def sample(harness):
@@ -118,10 +122,18 @@ async def test_aggregates(harness):
     ]
 
 
-async def scatter(engine, dice, count):
-    for _ in range(count):
-        by = await row(engine, priority=dice.randrange(3), timeout=dice.choice([None, "1h", "2h"]))
-        if dice.random() < 0.5:
+def apart(engine):
+    return member(engine, admin=True, namespace=uuid4().hex)
+
+
+def some_rows(**sizes):
+    return st.lists(st.sampled_from(KINDS), **sizes)
+
+
+async def scatter(engine, kinds):
+    for cancelled, timeout, priority in kinds:
+        by = await row(engine, priority=priority, timeout=timeout)
+        if cancelled:
             await engine.cancel_escalation(by)
 
 
@@ -154,8 +166,12 @@ def orders(length):
         yield [{"field": field, "descending": down} for field, down in zip(fields, directions, strict=True)]
 
 
-async def test_every_order_pages_like_a_plain_sort(engine, sql):
-    await scatter(engine, random.Random(1), 18)
+@settings(max_examples=15)
+@given(kinds=some_rows(min_size=5), sorts=st.tuples(st.sampled_from([*orders(2), *orders(3), *orders(4)])))
+@example(kinds=KINDS, sorts=[*orders(1), *orders(2), *[*orders(4)][::37]])
+async def test_every_order_pages_like_a_plain_sort(engine, sql, kinds, sorts):
+    engine = apart(engine)
+    await scatter(engine, kinds)
     ties = ", ".join(f"{at} = date_trunc('day', {at})" for at in ("created_at", "settled_at"))
     await sql.execute(f"update waitrow.escalations set {ties} where priority = 1")
     for filter in {}, {"statuses": ["cancelled"]}, {"statuses": ["pending"], "roles": ["desk"]}:
@@ -163,24 +179,28 @@ async def test_every_order_pages_like_a_plain_sort(engine, sql):
         assert await walk(engine, filter, None) == in_order(
             rows, [{"field": "priority", "descending": False}]
         )
-        for order_by in [*orders(1), *orders(2), *[*orders(4)][::37]]:
+        for order_by in sorts:
             assert await walk(engine, filter, order_by) == in_order(rows, order_by), order_by
 
 
-async def test_paging_neither_skips_nor_repeats_while_rows_change(timeless):
-    dice, pending = random.Random(2), {"statuses": ["pending"]}
-    await scatter(timeless, dice, 30)
+@pytest.mark.parametrize(
+    "order_by", [*orders(1)], ids=lambda order: "{field}-{descending}".format(**order[0])
+)
+@settings(max_examples=3)
+@given(kinds=some_rows(), arrivals=some_rows(min_size=1))
+async def test_paging_neither_skips_nor_repeats_while_rows_change(timeless, order_by, kinds, arrivals):
+    engine, pending, arriving = apart(timeless), {"statuses": ["pending"]}, cycle(arrivals)
+    await scatter(engine, [*kinds, *KINDS])
 
     async def churn(last):
-        await timeless.cancel_escalation({"id": last.id})  # The cursor's own row leaves the listing.
-        await scatter(timeless, dice, 2)
-        await skip(timeless, 1)
+        await engine.cancel_escalation({"id": last.id})  # The cursor's own row leaves the listing.
+        await scatter(engine, islice(arriving, 2))
+        await skip(engine, 1)
 
-    for order_by in orders(1):
-        before = in_order((await timeless.escalations(pending, first=1000)).nodes, order_by)
-        seen = await walk(timeless, pending, order_by, churn)
-        assert len(before) > 4 and len(seen) == len(set(seen))
-        assert [id for id in seen if id in before] == before
+    before = in_order((await engine.escalations(pending, first=1000)).nodes, order_by)
+    seen = await walk(engine, pending, order_by, churn)
+    assert len(before) > 4 and len(seen) == len(set(seen))
+    assert [id for id in seen if id in before] == before
 
 
 async def test_bad_searches_name_the_cause(engine):

@@ -11,7 +11,7 @@ def code(response):
     return response["errors"][0]["extensions"]["code"]
 
 
-async def test_each_refusal_has_a_status_and_a_code(server):
+async def test_each_refusal_has_a_status_and_a_code(shared):
     def query(text, **rest):
         return json.dumps({"query": text, **rest})
 
@@ -47,7 +47,7 @@ async def test_each_refusal_has_a_status_and_a_code(server):
         (query("#" * 9 * 2**20), 413, 413, "LIMIT_EXCEEDED"),
         (query("subscription { queues { id } }"), 406, 406, "BAD_REQUEST"),
     ]
-    async with server.client(server.token(admin=True)) as client:
+    async with shared.client(shared.token(admin=True)) as client:
         for body, *statuses, expected in cases:
             for accept, status in zip(("application/json", GRAPHQL_JSON), statuses, strict=True):
                 headers = {"Content-Type": "application/json", "Accept": accept}
@@ -72,7 +72,7 @@ async def test_only_introspection_is_open_and_cors_is_closed(server):
         assert "waitrow_timer_lag_seconds 0" in (await client.get("/metrics")).text
 
 
-async def test_json_comes_back_exact_or_is_refused_by_name(server):
+async def test_json_comes_back_exact_or_is_refused_by_name(shared):
     create = """mutation($e: JSON, $absent: Int) {
       createEscalation(input: {role: "r", envelope: $e, metadata: {a: [1], b: $absent}}) {
         __typename ... on Result { ok } escalation { envelope metadata status trigger }
@@ -80,9 +80,9 @@ async def test_json_comes_back_exact_or_is_refused_by_name(server):
     }"""
     envelope = {"big": 10**40 + 1, "text": "é\n"}
     row = {"envelope": envelope, "metadata": {"a": [1]}, "status": "PENDING", "trigger": None}
-    answer = (await server.graphql(create, {"e": envelope}))["data"]["createEscalation"]
+    answer = (await shared.graphql(create, {"e": envelope}))["data"]["createEscalation"]
     assert answer == {"__typename": "WriteResult", "ok": True, "escalation": row}
-    async with server.client(server.token(admin=True)) as client:
+    async with shared.client(shared.token(admin=True)) as client:
         for bad in (float("nan"), "\ud800"):
             body = json.dumps({"query": create, "variables": {"e": {"x": bad}}})
             response = await client.post(
@@ -91,8 +91,8 @@ async def test_json_comes_back_exact_or_is_refused_by_name(server):
             assert code(response.json()) == "BAD_INPUT" and "variables.e.x" in response.text
 
 
-async def test_a_bad_value_in_a_write_is_an_outcome(server):
-    response = await server.graphql(
+async def test_a_bad_value_in_a_write_is_an_outcome(shared):
+    response = await shared.graphql(
         'mutation { createEscalation(input: {role: "r", timeout: 5}) { outcome violations { path } } }'
     )
     assert response["data"]["createEscalation"] == {
@@ -110,15 +110,15 @@ async def test_a_fault_shows_nothing_and_does_not_hide_a_write(server, sql):
     assert code(response) == "INTERNAL" and "read_rows" not in str(response)
 
 
-async def test_a_repeated_value_counts_each_time(server, engine):
+async def test_a_repeated_value_counts_each_time(shared, tenant):
     for _ in range(2):
-        await engine.create_escalation(role="r", envelope={"text": "x" * 1_000_000})
+        await tenant.create_escalation(role="r", envelope={"text": "x" * 1_000_000})
     aliases = " ".join(f"a{n}: envelope" for n in range(90))
-    assert code(await server.graphql(f"{{ escalations {{ nodes {{ {aliases} }} }} }}")) == "LIMIT_EXCEEDED"
+    assert code(await shared.graphql(f"{{ escalations {{ nodes {{ {aliases} }} }} }}")) == "LIMIT_EXCEEDED"
 
 
-async def test_a_trailing_slash_is_the_same_address(server):
-    async with server.client(server.token("ann")) as client:
+async def test_a_trailing_slash_is_the_same_address(shared):
+    async with shared.client(shared.token("ann")) as client:
         assert (await client.post("/graphql/", json={"query": "{ me { id } }"})).json()["data"]["me"][
             "id"
         ] == "ann"
@@ -126,6 +126,6 @@ async def test_a_trailing_slash_is_the_same_address(server):
         assert (page.status_code, page.url.path) == (200, "/graphql")
 
 
-async def test_nested_lists_at_their_default_sizes_are_within_the_cost_limit(server):
+async def test_nested_lists_at_their_default_sizes_are_within_the_cost_limit(shared):
     query = "{workflows{nodes{escalations{nodes{id items{nodes{itemKey payload at actor}}}}}}}"
-    assert await server.graphql(query) == {"data": {"workflows": {"nodes": []}}}
+    assert await shared.graphql(query) == {"data": {"workflows": {"nodes": []}}}

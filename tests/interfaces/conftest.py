@@ -1,7 +1,5 @@
 """One server for all of these tests, each of which keeps to namespaces of its own."""
 
-from uuid import uuid4
-
 import pytest
 from interfaces.drivers import BareMcp, GraphQL, Http, Python
 
@@ -31,11 +29,6 @@ def shared(databases, tmp_path_factory):
         finally:
             server.stop()
     assert "Traceback" not in server.log and '"fault"' not in server.log, server.log
-
-
-@pytest.fixture
-def namespace():
-    return uuid4().hex
 
 
 @pytest.fixture

@@ -5,15 +5,16 @@ import json
 import math
 from datetime import datetime
 from decimal import Decimal
-from functools import cache
+from functools import partial
 from itertools import cycle
+from uuid import uuid4
 
 import jwt
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from interfaces.drivers import BareMcp, GraphQL, Http
 
+from support.properties import for_all
 from support.server import SECRET
 
 AWKWARD = [
@@ -29,27 +30,6 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
     max_leaves=6,
 )
-
-
-@cache
-def examples(strategy, count):
-    """The same examples on each run."""
-    found = []
-
-    @settings(
-        max_examples=count,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=[*HealthCheck],
-    )
-    @given(strategy)
-    def collect(example):
-        found.append(example)
-
-    collect()
-    return found
 
 
 def is_storable(value):
@@ -74,24 +54,28 @@ async def create(python, **options):
 
 
 async def test_json(interface, python):
-    by, kept = await create(python, accumulate={}), []
-    for number, value in enumerate([*NUMBERS, *AWKWARD, *examples(values, 60)]):
-        answer = await interface.call("accumulate", by=by, item_key=str(number), payload={"v": value})
-        if is_storable(value):
-            assert answer["outcome"] == "accepted", (value, answer)
-            kept.append({"v": value})
-        else:
-            assert_names(answer, "payload.v")
-    items = (await interface.call("items", by=by, first=1000))["nodes"]
-    # As text, so that 1, 1.0 and true all differ, and the order of keys counts.
-    assert [json.dumps(item["payload"]) for item in items] == [*map(json.dumps, kept)]
+    async def check(*sent):
+        by, kept = await create(python, accumulate={}), []
+        for number, value in enumerate(sent):
+            answer = await interface.call("accumulate", by=by, item_key=str(number), payload={"v": value})
+            if is_storable(value):
+                assert answer["outcome"] == "accepted", (value, answer)
+                kept.append({"v": value})
+            else:
+                assert_names(answer, "payload.v")
+        items = (await interface.call("items", by=by, first=1000))["nodes"]
+        # As text, so that 1, 1.0 and true all differ, and the order of keys counts.
+        assert [json.dumps(item["payload"]) for item in items] == [*map(json.dumps, kept)]
+
+    await check(*NUMBERS, *AWKWARD)
+    await for_all(values, check, 60)
 
 
 async def test_facet_values(interface, python):
-    for number, value in enumerate([*NUMBERS, *(each for each in examples(values, 20) if each is not None)]):
-        storable, by = is_storable(value), {"facet": {"key": f"k{number}", "value": value}}
-        row = await create(python, metadata={f"k{number}": value}) if storable else None
-        answer = await interface.call("claim_escalation", by=by)
+    async def check(value):
+        name = uuid4().hex
+        row = await create(python, metadata={name: value}) if is_storable(value) else None
+        answer = await interface.call("claim_escalation", by={"facet": {"key": name, "value": value}})
         if row:
             assert answer["escalationId"] == row["id"], (value, answer)
             [stored] = (await interface.call("escalation", by=row))["metadata"].values()
@@ -99,22 +83,30 @@ async def test_facet_values(interface, python):
         else:
             assert_names(answer, "value")
 
+    for number in NUMBERS:
+        await check(number)
+    await for_all(values.filter(lambda value: value is not None), check, 20)
+
 
 async def test_keys(interface, python):
-    by, kept = await create(python, accumulate={}), []
-    for key in dict.fromkeys([*AWKWARD, *examples(st.text(), 20)]):
-        answer = await interface.call("accumulate", by=by, item_key=key)
-        if is_storable(key) and 0 < len(key) <= 128 and not key.startswith("$"):
-            assert answer["outcome"] == "accepted", (key, answer)
-            kept.append(key)
-        else:
-            assert_names(answer, "itemKey")
-        if is_storable(key) and 0 < len(key) <= 512:
-            await create(python, signal_key=key)
-            assert (await interface.call("escalation", by={"signalKey": key}))["signalKey"] == key
-        else:
-            assert_names(await interface.call("claim_escalation", by={"signalKey": key}), "signalKey")
-    assert [item["itemKey"] for item in (await interface.call("items", by=by))["nodes"]] == kept
+    async def check(*keys):
+        by, kept = await create(python, accumulate={}), []
+        for key in keys:
+            answer = await interface.call("accumulate", by=by, item_key=key)
+            if is_storable(key) and 0 < len(key) <= 128 and not key.startswith("$"):
+                assert answer["outcome"] == "accepted", (key, answer)
+                kept.append(key)
+            else:
+                assert_names(answer, "itemKey")
+            if is_storable(key) and 0 < len(key) <= 512:
+                await create(python, signal_key=key)
+                assert (await interface.call("escalation", by={"signalKey": key}))["signalKey"] == key
+            else:
+                assert_names(await interface.call("claim_escalation", by={"signalKey": key}), "signalKey")
+        assert [item["itemKey"] for item in (await interface.call("items", by=by))["nodes"]] == kept
+
+    await check(*AWKWARD)
+    await for_all(st.text(), check, 20)
 
 
 def spoilt(schema):
@@ -150,50 +142,60 @@ async def test_ids(interface):
         assert (await interface.call("claim_escalation", by={"id": id}))["outcome"] == "not-found", id
 
 
-async def test_cursors(interface, python):
+@pytest.mark.parametrize("method", ["escalations", "items"])
+async def test_cursors(interface, python, method):
     rows = [await create(python, accumulate={}) for _ in range(3)]
     for key in "abc":
         await python.call("accumulate", by=rows[0], item_key=key)
-    for method, arguments in {"escalations": {}, "items": {"by": rows[0]}}.items():
-        whole = (await interface.call(method, **arguments))["nodes"]
-        start = await interface.call(method, first=2, **arguments)
-        rest = await interface.call(method, after=start["endCursor"], **arguments)
-        assert (start["nodes"] + rest["nodes"], start["hasNextPage"], rest["hasNextPage"]) == (
-            whole,
-            True,
-            False,
-        )
-        listing, place = json.loads(base64.urlsafe_b64decode(start["endCursor"]))
-        places = [*NUMBERS, *examples(values, 10)]
-        places += [[*place[:2], each] for each in places] if isinstance(place, list) else []
-        altered = [base64.urlsafe_b64encode(json.dumps([listing, each]).encode()).decode() for each in places]
-        for cursor in [start["endCursor"][:-4], *filter(is_storable, AWKWARD[:12]), *altered]:
-            answer = await interface.call(method, after=cursor, **arguments)
+    page = partial(interface.call, method, **{"by": rows[0]} if method == "items" else {})
+    whole, start = (await page())["nodes"], await page(first=2)
+    rest = await page(after=start["endCursor"])
+    assert (start["nodes"] + rest["nodes"], start["hasNextPage"], rest["hasNextPage"]) == (whole, True, False)
+    for cursor in [start["endCursor"][:-4], *filter(is_storable, AWKWARD[:12])]:
+        assert_names(await page(after=cursor), "after")
+    listing, place = json.loads(base64.urlsafe_b64decode(start["endCursor"]))
+
+    async def check(value):
+        for altered in [value, [*place[:2], value]] if isinstance(place, list) else [value]:
+            cursor = base64.urlsafe_b64encode(json.dumps([listing, altered]).encode()).decode()
+            answer = await page(after=cursor)
             if "nodes" in answer:
-                assert cursor in altered and all(node in whole for node in answer["nodes"])
+                assert all(node in whole for node in answer["nodes"])
             else:
                 assert_names(answer, "after")
+
+    for number in NUMBERS:
+        await check(number)
+    await for_all(values, check, 10)
 
 
 async def test_durations(interface, python):
     by = await create(python)
     units = {"s": 1, " Minutes": 60, "m": 60, "H": 3600, " hours ": 3600, "d": 86_400, " Days": 86_400}
-    spelt = {"1.5h": 5400, "1h30m": 5400, "PT1H30M": 5400, "P2D": 172_800, "90000ms": 90} | {
-        f"{count}{unit}": count * units[unit]
-        for count, unit in examples(st.tuples(st.integers(60, 30_000), st.sampled_from([*units])), 15)
-    }
-    for text, seconds in spelt.items():
+    spelt = {"1.5h": 5400, "1h30m": 5400, "PT1H30M": 5400, "P2D": 172_800, "90000ms": 90}
+
+    async def lasts(text, seconds):
         assert (await interface.call("claim_escalation", by=by, duration=text))["ok"], text
         row = await python.call("escalation", by=by)
-        lasts = datetime.fromisoformat(row["claimedUntil"]) - datetime.fromisoformat(row["updatedAt"])
-        assert lasts.total_seconds() == pytest.approx(seconds, abs=5), text
-    wrong = ["30", "1:30", "0s", "-5m", "1 month", "P1M", "soon", "101 years", "9" * 400 + "d", True, [], {}]
-    for duration in [*wrong, *NUMBERS, *AWKWARD]:
-        assert_names(await interface.call("claim_escalation", by=by, duration=duration), "duration")
-    for text in examples(st.text("0123456789.,:+-e PTdhmsw", max_size=8), 30):
+        claim = datetime.fromisoformat(row["claimedUntil"]) - datetime.fromisoformat(row["updatedAt"])
+        assert claim.total_seconds() == pytest.approx(seconds, abs=5), text
+
+    async def counts(amount):
+        count, unit = amount
+        await lasts(f"{count}{unit}", count * units[unit])
+
+    async def is_taken_or_named(text):
         answer = await interface.call("claim_escalation", by=by, duration=text)
         if not answer["ok"]:
             assert_names(answer, "duration")
+
+    for text, seconds in spelt.items():
+        await lasts(text, seconds)
+    await for_all(st.tuples(st.integers(60, 30_000), st.sampled_from([*units])), counts, 15)
+    wrong = ["30", "1:30", "0s", "-5m", "1 month", "P1M", "soon", "101 years", "9" * 400 + "d", True, [], {}]
+    for duration in [*wrong, *NUMBERS, *AWKWARD]:
+        assert_names(await interface.call("claim_escalation", by=by, duration=duration), "duration")
+    await for_all(st.text("0123456789.,:+-e PTdhmsw", max_size=8), is_taken_or_named, 30)
 
 
 @pytest.mark.parametrize("over", [GraphQL, Http, BareMcp])
@@ -208,17 +210,20 @@ async def test_tokens(over, shared, namespace):
         def signed(claims, secret=SECRET, algorithm="HS256"):
             return jwt.api_jws.encode(json.dumps(claims).encode(), secret, algorithm)
 
+        async def is_refused(token):
+            assert await outcome(token) == "unauthenticated", token
+
+        async def is_taken_or_refused(claim):
+            assert await outcome(signed(good | dict([claim]))) in ("not-found", "unauthenticated"), claim
+
         assert await outcome(signed(good)) == "not-found"
-        printable = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1)
         for token in [
             *(signed(good)[:-4], f"{signed(good)} x", "a.b.c", "..", signed([good])),
             *(signed(good, SECRET[::-1]), signed(good, None, "none"), signed(good | {"exp": 1})),
-            *examples(printable, 15),
         ]:
-            assert await outcome(token) == "unauthenticated", token
+            await is_refused(token)
+        await for_all(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1), is_refused, 15)
         names = ["sub", "exp", "iat", "nbf", "aud", "email", "roles", "admin", "namespace"]
-        for name, value in zip(cycle(names), [*NUMBERS, *examples(values, 60)]):
-            assert await outcome(signed(good | {name: value})) in ("not-found", "unauthenticated"), (
-                name,
-                value,
-            )
+        for claim in zip(cycle(names), NUMBERS):
+            await is_taken_or_refused(claim)
+        await for_all(st.tuples(st.sampled_from(names), values), is_taken_or_refused, 60)

@@ -1,9 +1,9 @@
 import re
-from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
+from support.manual import Page
 from waitrow.gql.settings import Settings
 
 
@@ -34,7 +34,7 @@ def test_what_could_never_match_an_origin_is_refused(typed):
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    manual = Page("deployment.md").text
     listed = dict(re.findall(r"^\| `WAITROW_(\w+)` \| (.*?) ?\|", manual, re.MULTILINE))
     assert listed.keys() - {"WORKFLOWS"} == {name.upper() for name in Settings.model_fields}
     for name, field in Settings.model_fields.items():

@@ -142,7 +142,7 @@ SCALARS = (
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(NAMES, inner), max_leaves=3)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(st.dictionaries(NAMES, VALUES, max_size=2))
 def test_any_claims_give_a_live_session_or_a_refusal(claims):
     with suppress(Unauthenticated):

@@ -1,17 +1,16 @@
-import re
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from scaling.pgbouncer import pgbouncer
 
+from support.manual import Page
 from support.postgres import execute, run, with_database
 from waitrow.engine import Engine
 from waitrow.engine.settings import EngineSettings
 
-MANUAL = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
-CREATE_ROLE, CREATE_SCHEMA = re.search(r"```sql\n(.*?)```", MANUAL, re.DOTALL)[1].splitlines()
+MANUAL = Page("scaling.md")
+CREATE_ROLE, CREATE_SCHEMA = MANUAL.block(language="sql").splitlines()
 
 
 @dataclass

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from waitrow.engine import Engine
-from waitrow.engine.db.private import INITDB, Programs, private_postgres
+from waitrow.engine.db.private import INITDB, Programs, installations, private_postgres
 
 from .waiting import free_port
 
@@ -42,12 +42,20 @@ async def migrate(url):
         pass
 
 
+def initdb(data, log):
+    with log.open("ab") as output:
+        making = Programs(data).spawn("initdb", data, *INITDB, "--no-sync", output=output)
+    assert making.wait() == 0, log.read_text()
+
+
 class Databases:
     """Makes databases in the Postgres at `url`."""
 
     def __init__(self, url):
         self.url = url
         self._has_template = False
+        # From 15 on, Postgres would otherwise write every page of the template to its log.
+        self._strategy = "STRATEGY FILE_COPY" if max(installations()) >= 15 else ""
 
     @contextmanager
     def fresh(self, migrated=True):
@@ -57,7 +65,8 @@ class Databases:
             run(migrate(with_database(self.url, "migrated")))
             self._has_template = True
         name = f"test_{uuid.uuid4().hex}"
-        run(execute(self.url, f"CREATE DATABASE {name} TEMPLATE {'migrated' if migrated else 'template0'}"))
+        template = "migrated" if migrated else "template0"
+        run(execute(self.url, f"CREATE DATABASE {name} TEMPLATE {template} {self._strategy}"))
         try:
             yield with_database(self.url, name)
         finally:
@@ -67,10 +76,14 @@ class Databases:
 @contextmanager
 def throwaway_postgres():
     """`Databases` in a private Postgres that trades durability for speed."""
-    with tempfile.TemporaryDirectory(prefix="waitrow-test-") as folder, private_postgres(Path(folder)) as url:
-        settings = [f"ALTER SYSTEM SET {name} = off" for name in ("fsync", "full_page_writes")]
-        run(execute(url, *settings, "SELECT pg_reload_conf()"))
-        yield Databases(url)
+    with tempfile.TemporaryDirectory(prefix="waitrow-test-") as folder:
+        data = Path(folder, "postgres/data")
+        data.parent.mkdir()
+        initdb(data, Path(folder, "log"))
+        with (data / "postgresql.conf").open("a") as settings:
+            settings.write("fsync = off\nfull_page_writes = off\n")
+        with private_postgres(Path(folder)) as url:
+            yield Databases(url)
 
 
 class Cluster:
@@ -90,7 +103,7 @@ class Cluster:
         self.process = None
 
     def __enter__(self):
-        assert self._spawn("initdb", *INITDB, "--no-sync").wait() == 0, self.log.read_text()
+        initdb(self.data, self.log)
         self.start()
         return self
 
@@ -98,15 +111,12 @@ class Cluster:
         self.crash()
         self._folder.cleanup()
 
-    def _spawn(self, program, *options):
-        with self.log.open("ab") as output:
-            return self.programs.spawn(program, self.data, *options, output=output)
-
     def start(self):
         """Start it, and wait until it takes connections."""
         address = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""}
         options = [f"--{name}={value}" for name, value in (address | self.settings).items()]
-        self.process = self._spawn("postgres", *options)
+        with self.log.open("ab") as output:
+            self.process = self.programs.spawn("postgres", self.data, *options, output=output)
         deadline = time.monotonic() + 90
         while not self.programs.answers("127.0.0.1", self.port):
             assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from copy import copy
 from pathlib import Path
 
 import httpx
@@ -18,7 +19,8 @@ _TLS = httpx.create_ssl_context()  # Building one for each request would cost mo
 
 def environment(**variables):
     """This process's environment without the developer's own settings. None removes a variable."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("WAITROW_")}
+    dropped = ("WAITROW_", "PYTHONDONTWRITEBYTECODE")  # With the last, each process compiles waitrow afresh.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     return {name: str(value) for name, value in (inherited | variables).items() if value is not None}
 
 
@@ -39,6 +41,13 @@ class Server:
         }
         self.env = environment(**defaults | (env or {}))
         self.process = None
+        self._claims = {}
+
+    def within(self, namespace):
+        """The same server, with tokens for this namespace unless they name another."""
+        view = copy(self)
+        view._claims = {"namespace": namespace}
+        return view
 
     @property
     def log(self):
@@ -92,7 +101,7 @@ class Server:
 
         given = {name: self.env.get(f"WAITROW_{name.upper()}") for name in Settings.model_fields}
         settings = Settings(**{name: value for name, value in given.items() if value})
-        return Authenticator(settings).issue(sub, **claims)
+        return Authenticator(settings).issue(sub, **self._claims | claims)
 
     def client(self, token=None):
         """An `httpx.AsyncClient` for this server, signed in if a token is given."""

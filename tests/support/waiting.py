@@ -3,6 +3,9 @@ import inspect
 import random
 import socket
 import time
+from collections import deque
+
+_reserved = deque()
 
 
 async def until(predicate, timeout=30, interval=0.02):
@@ -32,12 +35,22 @@ async def blocked(sql, count=1, timeout=30):
 
 
 def free_port():
-    """A loopback port below the ephemeral range, so that no outgoing connection takes it meanwhile."""
+    """A loopback port below the ephemeral range, so that no outgoing connection takes it meanwhile.
+
+    This process holds the UDP port of the same number. That keeps every other run of the tests off it,
+    both until its server starts and while that server is down.
+    """
+    if len(_reserved) > 100:
+        _reserved.popleft().close()
     while True:
-        port = random.SystemRandom().randrange(15_000, 32_000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
+        address = "127.0.0.1", random.SystemRandom().randrange(15_000, 32_000)
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(address)
+            with socket.socket() as probe:
+                probe.bind(address)
+        except OSError:
+            claim.close()
+        else:
+            _reserved.append(claim)
+            return address[1]

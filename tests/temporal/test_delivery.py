@@ -6,7 +6,6 @@ import subprocess
 import sys
 import zlib
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from temporal.flows import Oversized, Pack, Steered, Weigh
@@ -17,12 +16,12 @@ from temporalio.converter import PayloadCodec
 from temporalio.worker import Worker
 
 from support import until
+from support.manual import ROOT, Page
 from support.server import environment
 from waitrow.engine import Caller, Engine
 from waitrow.engine.core.errors import SetupError
 from waitrow.engine.temporal import WaitrowPlugin
 
-ROOT = Path(__file__).parents[2]
 BIN = {"signal_key": "bin"}
 OWED = "SELECT count(*) FROM waitrow.temporal_waits WHERE wake_at IS NOT NULL"
 
@@ -154,7 +153,7 @@ def test_the_example(dev_server, database_url, tmp_path):
 
 def test_the_manual_quotes_the_example():
     example = (ROOT / "examples/on_temporal.py").read_text().split()
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/temporal.md").read_text(), re.DOTALL)
+    blocks = Page("temporal.md").blocks("python")
     assert [" ".join(block.split()) in " ".join(example) for block in blocks] == [True, True]
 
 

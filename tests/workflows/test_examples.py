@@ -1,18 +1,16 @@
 """The programs in examples/, and the code in docs/workflows.md."""
 
 import asyncio
-import re
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from support import until
+from support.manual import ROOT, Page
 from support.server import environment
 
-ROOT = Path(__file__).parents[2]
 EXAMPLES = {
     "approval": ("approve_spend", {"vendor": "Acme", "amount": 1}, "approved by ann, paid with receipt-"),
     "assembly": ("assemble", "order-1", "assembled"),
@@ -47,12 +45,10 @@ async def test_an_example_can_be_served(start_server, name):
 
 
 @pytest.fixture
-def manual():
+async def manual():
     """What the manual's blocks define, when run in order."""
-    scope = {"payments": SimpleNamespace(charge=lambda cents, idempotency_key: f"paid {cents}")}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/workflows.md").read_text(), re.DOTALL):
-        exec(block, scope)
-    return SimpleNamespace(**scope)
+    payments = SimpleNamespace(charge=lambda cents, idempotency_key: f"paid {cents}")
+    return await Page("workflows.md").run_python(payments=payments)
 
 
 async def test_the_manuals_steps_and_children(waitrow, manual):

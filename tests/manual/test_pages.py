@@ -1,0 +1,63 @@
+"""What holds for every page of the manual. A page that no other test names has its examples run here."""
+
+import json
+import re
+
+import pytest
+
+from support.manual import PAGES, ROOT, Page
+from waitrow.engine.testing.harness import Harness
+
+TESTS = "".join(path.read_text() for path in ROOT.glob("tests/*/*.py"))
+UNNAMED = [name for name in PAGES if f'{name}"' not in TESTS and Page(name).blocks()]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_link_leads_somewhere(name):
+    page = Page(name)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.text):
+        linked = page.path.parent / target if target else page.path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in slugs, f"{target}#{anchor}"
+
+
+async def test_the_examples_of_pages_with_no_test_of_their_own(databases, shared):
+    for page in map(Page, UNNAMED):
+        with databases.fresh() as url:
+            async with Harness.open(url) as harness:
+                await page.run_python(harness)
+        await page.run_graphql(shared, shared.token(admin=True, namespace=page.name))
+        for block in page.blocks("json"):
+            json.loads(block)
+
+
+async def test_the_examples_of_waits(harness, sql):
+    page = Page("waits.md")
+    defined = await page.run_python(harness)
+    results = [(await harness.workflow(id)).result for id in ("purchase-A7", "pack-1", "purchase-B8")]
+    assert results == ["approved by ann", ["ORD-1", "ORD-2"], "declined"]
+    assert [str(await sql.fetchval(query)) for query in page.blocks("sql")] == [defined.right["id"]] * 2
+
+
+async def test_the_examples_of_queues(harness):
+    await Page("queues.md").run_python(harness)
+    assert await harness.engine.count_escalations() == 4
+
+
+async def test_the_examples_of_graphql(shared, tenant):
+    token, cursor = shared.token(roles=["bin"]), await tenant.event_cursor()
+    answers = await Page("graphql.md").run_graphql(shared, token, {"events(": {"after": cursor}})
+    assert len(answers) == 5 and all(all(data.values()) for data in answers), answers
+
+
+def test_every_test_in_the_map_exists():
+    lines = [line for line in Page("spec-map.md").text.splitlines() if line.startswith("| ")]
+    assert len(lines) > 1
+    for line in lines[1:]:
+        tests = re.findall(r"`([\w/]+\.py)::(\w+)`", line)
+        assert tests or "Not provided" in line, line
+        for file, name in tests:
+            assert f"def {name}(" in (ROOT / "tests" / file).read_text(), line
