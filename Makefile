@@ -1,6 +1,8 @@
 BIN := .venv/bin
+# With bytecode kept, each process need not compile waitrow and the tests again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto
 
-.PHONY: demo test lint bench chaos schema
+.PHONY: demo test quick lint bench chaos schema
 
 demo: ## Sample work in motion, with signed-in links
 	@scripts/setup demo
@@ -8,7 +10,11 @@ demo: ## Sample work in motion, with signed-in links
 
 test: ## Every test; `make test ARGS="tests/running -x"` picks some
 	@scripts/setup test
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: ## The tests that are not `slow`, in under a minute
+	@scripts/setup quick
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: ## ruff and strict mypy
 	@scripts/setup lint

@@ -1,3 +1,5 @@
+import os
+import signal
 from contextlib import ExitStack
 from uuid import uuid4
 
@@ -9,6 +11,27 @@ from support.postgres import Cluster, throwaway_postgres
 from support.server import Server
 from waitrow.engine import Caller, Engine
 from waitrow.engine.testing.harness import Harness
+
+# A test in one of these folders, or that needs one of these fixtures, is `slow` with no mark of its own.
+SLOW_FOLDERS = {"browser", "clients", "scaling", "temporal"}
+SLOW_FIXTURES = {"cluster", "dev_server", "new_page", "start_server", "start_worker", "wheel"}
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests of outages spend their time waiting."""
+    return min(os.cpu_count() + 1, 8)
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name in SLOW_FOLDERS or SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

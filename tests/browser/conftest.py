@@ -53,8 +53,15 @@ async def new_page(program):
 
 
 @pytest.fixture
-def board(new_page, server):
+def has_own_database(request):
+    """Whether the test asks for `engine`, `server` or the like. If not, it works on `shared` and `tenant`."""
+    return "database_url" in request.fixturenames
+
+
+@pytest.fixture
+def board(new_page, has_own_database, request):
     """Opens the board at a path, as a user does: by a signed-in link. An admin's, unless given claims."""
+    server = request.getfixturevalue("server" if has_own_database else "shared")
 
     async def visit(path="/", *, on=server, viewport=None, **claims):
         page = await new_page(viewport=viewport)
@@ -67,8 +74,9 @@ def board(new_page, server):
 
 
 @pytest.fixture
-def create(engine):
+def create(has_own_database, request):
     """Creates a row, and returns its id."""
+    engine = request.getfixturevalue("engine" if has_own_database else "tenant")
 
     async def create(**options):
         result = await engine.create_escalation(**{"role": "bin", **options})

@@ -15,27 +15,27 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-async def test_queues_and_the_chart_follow_writes(board, create, engine):
+async def test_queues_and_the_chart_follow_writes(board, create, tenant):
     page = await board()
     await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
     bin = await create(description="Bin A", accumulate={"max": 4})
     other = await create()
-    await engine.accumulate({"id": bin}, "bag-1")
-    await engine.claim_escalation({"id": other})
+    await tenant.accumulate({"id": bin}, "bag-1")
+    await tenant.claim_escalation({"id": other})
     await expect(page.locator(".queue")).to_contain_text("2 pending")
     await expect(page.locator(".meter")).to_have_text("1/4")
     await expect(page.locator(".legend")).to_contain_text("2 created1 added")
 
-    await engine.cancel_escalation({"id": other})
+    await tenant.cancel_escalation({"id": other})
     await expect(page.locator(".queue")).to_contain_text("1 pending")
 
 
-async def test_filters_live_in_the_url(board, create, engine):
+async def test_filters_live_in_the_url(board, create, tenant):
     await create(description="north", metadata={"zone": "n"})
     await create(description="south", metadata={"zone": "s"})
     await create(description="review", role="review", metadata={"zone": "n"})
-    await engine.cancel_escalation({"id": await create(description="gone", metadata={"zone": "n"})})
+    await tenant.cancel_escalation({"id": await create(description="gone", metadata={"zone": "n"})})
     page = await board("/rows")
     await expect(titles(page)).to_have_text(["north", "south", "review"])
 
@@ -56,12 +56,12 @@ async def test_filters_live_in_the_url(board, create, engine):
     await expect(titles(page)).to_have_text(["north", "south"])
 
 
-async def test_a_typed_facet_finds_strings_numbers_and_list_elements(board, create, engine):
+async def test_a_typed_facet_finds_strings_numbers_and_list_elements(board, create, tenant):
     await create(description="string", metadata={"order": "42"})
     await create(description="number", metadata={"order": 43})
     await create(description="huge", metadata={"order": 2**63 + 1})
     await create(description="huge neighbour", metadata={"order": 2**63})
-    await engine.accumulate({"id": await create(description="holder", accumulate={})}, "ORD-9")
+    await tenant.accumulate({"id": await create(description="holder", accumulate={})}, "ORD-9")
     page = await board("/rows")
 
     for key, text, found in [
@@ -78,7 +78,7 @@ async def test_a_typed_facet_finds_strings_numbers_and_list_elements(board, crea
         await page.get_by_role("button", name=f"Remove {key}").click()
 
 
-async def test_the_selection_bar_cancels_after_asking(board, create, engine):
+async def test_the_selection_bar_cancels_after_asking(board, create, tenant):
     for name in "abc":
         await create(description=name)
     page = await board("/rows")
@@ -87,7 +87,7 @@ async def test_the_selection_bar_cancels_after_asking(board, create, engine):
 
     await button(page, "Cancel rows").click()
     await button(page, "Keep").click()
-    assert await engine.count_escalations({"statuses": ["pending"]}) == 3
+    assert await tenant.count_escalations({"statuses": ["pending"]}) == 3
 
     await button(page, "Cancel rows").click()
     await button(page, "Cancel 2 rows").click()
@@ -111,7 +111,7 @@ async def test_the_page_recovers_from_a_server_restart(board, create, server):
     await expect(page.get_by_role("alert")).to_be_hidden()
 
 
-async def test_a_connection_that_goes_silent_counts_as_lost(new_page, server):
+async def test_a_connection_that_goes_silent_counts_as_lost(new_page, shared):
     page = await new_page()
     silent = False
 
@@ -120,7 +120,7 @@ async def test_a_connection_that_goes_silent_counts_as_lost(new_page, server):
 
     await page.route_web_socket("**/graphql", relay)
     await page.clock.install()
-    await page.goto(f"{server.url}/#token={server.token(admin=True)}")
+    await page.goto(f"{shared.url}/#token={shared.token(admin=True)}")
     await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
     silent = True
@@ -131,11 +131,11 @@ async def test_a_connection_that_goes_silent_counts_as_lost(new_page, server):
     await expect(page.get_by_role("status")).to_have_text("Live")
 
 
-async def test_markup_stays_text(board, create, engine):
+async def test_markup_stays_text(board, create, tenant):
     schema = {"properties": {MARKUP: {"type": "string", "description": MARKUP}}}
-    await engine.save_form(MARKUP, schema, schema)
+    await tenant.save_form(MARKUP, schema, schema)
     row = await create(role=MARKUP, description=MARKUP, metadata={MARKUP: {"tag": "b"}}, accumulate={})
-    await engine.accumulate({"id": row}, MARKUP, {MARKUP: MARKUP})
+    await tenant.accumulate({"id": row}, MARKUP, {MARKUP: MARKUP})
     page = await board()
 
     for path, place in [("/", ".queue h2"), ("/rows", "td.row a"), (f"/rows/{row}", ".items code")]:
@@ -169,14 +169,14 @@ async def test_a_watch_token_changes_nothing(board, create):
     await expect(page.locator("main").locator("button, input")).to_have_count(0)
 
 
-async def test_signing_in_and_out(new_page, server):
+async def test_signing_in_and_out(new_page, shared):
     page = await new_page()
-    await page.goto(server.url)
+    await page.goto(shared.url)
     await page.get_by_label("Token").fill("nonsense")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text(re.compile("token", re.IGNORECASE))
 
-    await page.get_by_label("Token").fill(f" Bearer {server.token('dock-1', roles=['bin'])} ")
+    await page.get_by_label("Token").fill(f" Bearer {shared.token('dock-1', roles=['bin'])} ")
     await page.keyboard.press("Enter")
     await expect(page.locator(".who")).to_have_text("dock-1")
 
@@ -188,14 +188,14 @@ async def test_signing_in_and_out(new_page, server):
     )
 
 
-async def test_a_token_that_expires_under_an_open_page_asks_for_another(new_page, server):
+async def test_a_token_that_expires_under_an_open_page_asks_for_another(new_page, shared):
     page = await new_page()
-    await page.goto(f"{server.url}/#token={server.token(admin=True, expires_in=4)}")
+    await page.goto(f"{shared.url}/#token={shared.token(admin=True, expires_in=4)}")
     await expect(page.get_by_role("alert").filter(has_text="expired")).to_be_visible()
     await expect(page.get_by_label("Token")).to_be_visible()
 
 
-async def test_a_bad_link_says_so(board, server):
+async def test_a_bad_link_says_so(board, shared):
     page = await board()
     for path, said in [
         ("/nowhere", "No such page"),
@@ -204,17 +204,17 @@ async def test_a_bad_link_says_so(board, server):
         ("/rows?facets={", "cannot be read"),
         ("/workflows/none", "No such workflow"),
     ]:
-        await page.goto(f"{server.url}/#{path}")
+        await page.goto(f"{shared.url}/#{path}")
         await expect(page.locator("main")).to_contain_text(said)
 
 
-async def test_nothing_overflows_a_phone(board, create, engine):
+async def test_nothing_overflows_a_phone(board, create, tenant):
     long = "x" * 120
     bin = await create(
         role=long, description=long, metadata={long: long}, accumulate={"max": 9}, timeout="1h"
     )
     batch = await create(batch=[long, "weld"], envelope={long: long})
-    await engine.accumulate({"id": bin}, long, {long: long})
+    await tenant.accumulate({"id": bin}, long, {long: long})
     page = await board(viewport={"width": 360, "height": 740})
 
     for path, last in [

@@ -45,7 +45,7 @@ async def test_two_tabs_see_each_others_writes(board, create):
     )
 
 
-async def test_a_scanner_at_speed_loses_nothing_and_no_refusal_scrolls_away(board, create, engine):
+async def test_a_scanner_at_speed_loses_nothing_and_no_refusal_scrolls_away(board, create, tenant):
     keys = [f"bag-{number}" for number in range(40)]
     bin = await create(accumulate={"max": 40})
     page = await board(f"/rows/{bin}")
@@ -54,7 +54,7 @@ async def test_a_scanner_at_speed_loses_nothing_and_no_refusal_scrolls_away(boar
     await expect(page.locator(".verdict.refused")).to_contain_text("Fullone-too-many")
     await expect(page.locator(".refusals li")).to_have_text(["bag-3Duplicate"])
     await expect(page.get_by_label("Item key")).to_be_focused()
-    assert await held(engine, bin) == keys
+    assert await held(tenant, bin) == keys
 
 
 async def test_scans_made_while_the_server_is_down_land_in_order(board, create, engine, server):
@@ -69,7 +69,7 @@ async def test_scans_made_while_the_server_is_down_land_in_order(board, create, 
     await expect(page.locator(".items code")).to_have_text(["a", "b", "c"])
 
 
-async def test_a_scan_whose_answer_is_lost_is_not_called_a_duplicate(board, create, engine):
+async def test_a_scan_whose_answer_is_lost_is_not_called_a_duplicate(board, create, tenant):
     bin = await create(accumulate={})
     page = await board(f"/rows/{bin}")
     lost = []
@@ -83,11 +83,11 @@ async def test_a_scan_whose_answer_is_lost_is_not_called_a_duplicate(board, crea
     await page.route("**/graphql", lose_first_answer)
     await scan(page, "a")
     await expect(page.locator(".verdict")).to_have_text("Addeda")
-    assert lost and await held(engine, bin) == ["a"]
+    assert lost and await held(tenant, bin) == ["a"]
 
 
-async def test_scans_carry_the_item_form_and_can_remove(board, create, engine):
-    await engine.save_form("bin", {}, {"properties": {"kg": {"type": "number", "maximum": 20}}})
+async def test_scans_carry_the_item_form_and_can_remove(board, create, tenant):
+    await tenant.save_form("bin", {}, {"properties": {"kg": {"type": "number", "maximum": 20}}})
     bin = await create(accumulate={})
     page = await board(f"/rows/{bin}")
 
@@ -104,9 +104,9 @@ async def test_scans_carry_the_item_form_and_can_remove(board, create, engine):
     await expect(page.get_by_text("No items")).to_be_visible()
 
 
-async def test_a_large_bin_shows_a_page_at_a_time(board, create, engine):
+async def test_a_large_bin_shows_a_page_at_a_time(board, create, tenant):
     bin = await create(accumulate={})
-    await engine.accumulate_many([{"by": {"id": bin}, "item_key": f"bag-{n}"} for n in range(250)])
+    await tenant.accumulate_many([{"by": {"id": bin}, "item_key": f"bag-{n}"} for n in range(250)])
     page = await board(f"/rows/{bin}")
     await expect(page.locator(".items li")).to_have_count(100)
 
@@ -116,10 +116,10 @@ async def test_a_large_bin_shows_a_page_at_a_time(board, create, engine):
     await expect(page.get_by_text(re.compile("201.250 of 250"))).to_be_visible()
 
 
-async def test_reciprocal_entries_link_both_ways(board, create, engine):
+async def test_reciprocal_entries_link_both_ways(board, create, tenant):
     bin = await create(description="Bin A", accumulate={})
     bag = await create(description="Bag 7", role="bag", accumulate={"max": 1})
-    await engine.reciprocal_add({"id": bin}, "bag-7", {"id": bag})
+    await tenant.reciprocal_add({"id": bin}, "bag-7", {"id": bag})
     page = await board(f"/rows/{bin}")
 
     for name in ("Bag 7", "Bin A"):
@@ -127,8 +127,8 @@ async def test_reciprocal_entries_link_both_ways(board, create, engine):
         await expect(page.get_by_role("heading", level=1)).to_have_text(name)
 
 
-async def test_a_batch_is_filled_and_flagged_by_keyboard(board, create, engine):
-    await engine.save_form("bin", {"properties": {"notes": {"type": "string"}}})
+async def test_a_batch_is_filled_and_flagged_by_keyboard(board, create, tenant):
+    await tenant.save_form("bin", {"properties": {"notes": {"type": "string"}}})
     batch = await create(batch=["cut", "weld"], timeout="2h")
     page = await board(f"/rows/{batch}")
     await expect(page.locator(".deadline")).to_have_text(re.compile(r"closes in 1h 5\dm"))
@@ -145,14 +145,14 @@ async def test_a_batch_is_filled_and_flagged_by_keyboard(board, create, engine):
         await expect(page.locator(".checklist li.filled", has_text=key)).to_be_visible()
         await expect(page.locator(".checklist code")).to_have_text(["cut", "weld"])
 
-    assert await answer(engine, batch) == {"cut": {"notes": "cut done"}, "weld": {"notes": "weld done"}}
+    assert await answer(tenant, batch) == {"cut": {"notes": "cut done"}, "weld": {"notes": "weld done"}}
     await expect(page.locator(".history li > span")).to_have_text(
         ["Completed by cut", "Filled weld", "Flagged weld", "Created"]
     )
 
 
-async def test_a_long_batch_is_searched_and_a_form_can_be_edited_as_json(board, create, engine):
-    await engine.save_form("bin", {"properties": {"notes": {"type": "string"}}})
+async def test_a_long_batch_is_searched_and_a_form_can_be_edited_as_json(board, create, tenant):
+    await tenant.save_form("bin", {"properties": {"notes": {"type": "string"}}})
     batch = await create(batch=[f"Part-{n}" for n in range(10_000)])
     page = await board(f"/rows/{batch}")
     await expect(page.locator(".checklist li")).to_have_count(100)
@@ -167,10 +167,10 @@ async def test_a_long_batch_is_searched_and_a_form_can_be_edited_as_json(board, 
     await expect(page.locator(".checklist li.filled")).to_contain_text("lot: 7")
 
 
-async def test_the_documented_form_has_defaults_lookups_and_violations(board, create, engine):
+async def test_the_documented_form_has_defaults_lookups_and_violations(board, create, tenant):
     schema = json.loads(Page("board.md").block(language="json"))
-    await engine.save_form("approvals", schema)
-    await engine.save_knowledge("finance", "budgets", {"names": ["Operations", "Facilities"]})
+    await tenant.save_form("approvals", schema)
+    await tenant.save_knowledge("finance", "budgets", {"names": ["Operations", "Facilities"]})
     row = await create(
         role="approvals",
         envelope={"formDefaults": {"limit": 99_000}},
@@ -190,10 +190,10 @@ async def test_the_documented_form_has_defaults_lookups_and_violations(board, cr
 
     await page.get_by_label("Limit").fill(" 1200 ")
     await button(page, "Resolve").click()
-    assert await answer(engine, row) == {"approved": True, "budget": "Facilities", "limit": 1200}
+    assert await answer(tenant, row) == {"approved": True, "budget": "Facilities", "limit": 1200}
 
 
-async def test_every_kind_of_field_gives_its_exact_value(board, create, engine):
+async def test_every_kind_of_field_gives_its_exact_value(board, create, tenant):
     properties = {
         "serial": {"type": "integer"},
         "day": {"type": "string", "format": "date"},
@@ -214,7 +214,7 @@ async def test_every_kind_of_field_gives_its_exact_value(board, create, engine):
             "required": ["codes"],
         },
     }
-    await engine.save_form("bin", {"properties": properties, "$defs": definitions})
+    await tenant.save_form("bin", {"properties": properties, "$defs": definitions})
     row = await create()
     page = await board(f"/rows/{row}")
 
@@ -229,7 +229,7 @@ async def test_every_kind_of_field_gives_its_exact_value(board, create, engine):
     await page.get_by_label("rust").check()
     await button(page, "Resolve").click()
 
-    assert await answer(engine, row) == {
+    assert await answer(tenant, row) == {
         "serial": 2**70,
         "day": "2030-01-02",
         "moment": "2030-01-02T03:04:05.000Z",
@@ -241,7 +241,7 @@ async def test_every_kind_of_field_gives_its_exact_value(board, create, engine):
     await expect(page.get_by_label("Outcome")).to_contain_text(str(2**70))
 
 
-async def test_a_role_with_no_form_takes_json(board, create, engine):
+async def test_a_role_with_no_form_takes_json(board, create, tenant):
     row = await create()
     page = await board(f"/rows/{row}")
     for text, problem in [("{ok", "not JSON"), ("null", "object")]:
@@ -251,7 +251,7 @@ async def test_a_role_with_no_form_takes_json(board, create, engine):
 
     await page.get_by_label("Payload").fill('{"ok": true}')
     await button(page, "Resolve").click()
-    assert await answer(engine, row) == {"ok": True}
+    assert await answer(tenant, row) == {"ok": True}
 
 
 async def test_live_updates_never_wipe_typing(board, create, engine, server):

@@ -7,7 +7,7 @@ import uvloop
 from chaos.checker import LINKS, STREAMS, WAKES, WRITES, violations
 from chaos.rounds import play
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 @pytest.fixture(scope="module")

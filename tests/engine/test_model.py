@@ -225,6 +225,7 @@ class Rows(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_the_engine_agrees_with_the_model(database_url):
     """MODEL_EXAMPLES=200 searches further."""
     options = settings(

@@ -8,7 +8,7 @@ from waitrow.gql.schema import executable
 
 CALLERS = {
     "stranger": {"roles": ["other"]},
-    "foreigner": {"roles": ["bin"], "namespace": "elsewhere"},
+    "foreigner": {"roles": ["bin"]},  # In another namespace.
     "watcher": {"watch": ["bin"]},
     "member": {"roles": ["bin"]},
 }
@@ -68,18 +68,19 @@ async def sort(_):
 
 
 @pytest.fixture
-async def world(engine, server):
-    start = await engine.event_cursor()
-    await engine.create_escalation(signal_key="bin", role="bin", accumulate={}, metadata={"size": 41})
-    spare = await engine.create_escalation(signal_key="spare", role="bin", accumulate={})
-    await engine.create_escalation(signal_key="batch", role="bin", batch=["x", "y"])
-    await engine.accumulate({"signal_key": "bin"}, "first")
-    await engine.save_form("bin", {"type": "object"})
-    await engine.save_knowledge("d", "k", "secret")
-    await engine.start_workflow(sort, id="run")
-    tokens = {name: server.token(name, **claims) for name, claims in CALLERS.items()}
+async def world(tenant, shared, namespace):
+    start = await tenant.event_cursor()
+    await tenant.create_escalation(signal_key="bin", role="bin", accumulate={}, metadata={"size": 41})
+    spare = await tenant.create_escalation(signal_key="spare", role="bin", accumulate={})
+    await tenant.create_escalation(signal_key="batch", role="bin", batch=["x", "y"])
+    await tenant.accumulate({"signal_key": "bin"}, "first")
+    await tenant.save_form("bin", {"type": "object"})
+    await tenant.save_knowledge("d", "k", "secret")
+    await tenant.start_workflow(sort, id="run")
+    tokens = {name: shared.token(name, **claims) for name, claims in CALLERS.items()}
+    tokens["foreigner"] = shared.token("foreigner", **CALLERS["foreigner"], namespace=f"not-{namespace}")
     early = 'mutation { resolveEscalation(by: {signalKey: "early"}, payload: {}) { ok } }'
-    await server.graphql(early, token=tokens["member"])
+    await shared.graphql(early, token=tokens["member"])
     return tokens, spare.escalation_id, start
 
 
@@ -93,43 +94,43 @@ def refused(response):
     return "data" not in response and response["errors"][0]["extensions"]["code"] == "UNAUTHENTICATED"
 
 
-async def test_queries(server, world):
+async def test_queries(shared, world):
     for name, (rest, sign, seers) in QUERIES.items():
         query = f"{{ {name} {rest} }}"
-        assert refused(await server.graphql(query, token=None)), name
+        assert refused(await shared.graphql(query, token=None)), name
         for caller, token in world[0].items():
-            response = await server.graphql(query, token=token)
+            response = await shared.graphql(query, token=token)
             assert "errors" not in response, (name, response)
             assert (sign in str(response["data"][name])) == (caller in seers), (name, caller, response)
 
 
-async def test_mutations(server, world):
+async def test_mutations(shared, world):
     tokens, spare, _ = world
     for name, (arguments, *outcomes) in MUTATIONS.items():
         query = f"mutation {{ {name}({arguments.replace('SPARE', spare)}) {{ outcome }} }}"
-        assert refused(await server.graphql(query, token=None)), name
+        assert refused(await shared.graphql(query, token=None)), name
         for (caller, token), outcome in zip(tokens.items(), outcomes, strict=True):
-            response = await server.graphql(query, token=token)
+            response = await shared.graphql(query, token=token)
             assert "errors" not in response, (name, response)
             answer = response["data"][name]
             got = (answer[0] if isinstance(answer, list) else answer)["outcome"]
             assert got in ([outcome] if outcome else ["NOT_FOUND", "FORBIDDEN"]), (name, caller)
 
 
-async def test_subscriptions(server, world):
+async def test_subscriptions(shared, world):
     tokens, _, start = world
     for name in SUBSCRIPTIONS:
         rest, sign, seers = QUERIES[name]
         if name == "events":
             rest = f'(after: "{start}") {{ escalation {{ metadata }} }}'
         query = f"subscription {{ {name} {rest} }}"
-        assert refused(await server.graphql(query, token=None)), name
+        assert refused(await shared.graphql(query, token=None)), name
         for caller, token in tokens.items():
             if name == "events" and caller not in seers:  # Its own row shows that nothing came before.
                 [role] = CALLERS[caller]["roles"]
                 own = f'mutation {{ createEscalation(input: {{role: "{role}"}}) {{ ok }} }}'
-                await server.graphql(own, token=token)
-            async with websocket(server, token) as socket:
+                await shared.graphql(own, token=token)
+            async with websocket(shared, token) as socket:
                 value = str(await socket.next(await socket.subscribe(query)))
             if name == "events":
                 assert ("size" in value) == (caller in seers), caller

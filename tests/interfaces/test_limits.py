@@ -76,6 +76,7 @@ async def test_limits_on_creating_and_bulk_writes(over, shared, namespace):
         assert refused["outcome"] == "limit-exceeded" and "1000" in refused["message"]
 
 
+@pytest.mark.slow
 async def test_the_limit_on_what_one_answer_reads(shared, namespace, python):
     # One large entry that every row looks up is quicker to set up than as many large rows.
     await python.engine.acting_as(python.caller).save_knowledge("depot", "map", sized(MIB))

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+import pytest
 from interfaces.scenarios import has
 
 from support.manual import Page, shell
@@ -15,6 +16,7 @@ from waitrow.gql.rest.routes import status_of
 PAGE = Page("http-and-mcp.md")
 
 
+@pytest.mark.slow
 def test_the_examples_print_what_they_say(shared, namespace):
     script = "".join(PAGE.blocks("sh"))
     [program] = PAGE.blocks("python")

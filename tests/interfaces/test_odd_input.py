@@ -17,6 +17,8 @@ from interfaces.drivers import BareMcp, GraphQL, Http
 from support.properties import for_all
 from support.server import SECRET
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = [
     *("", " ", " padded ", "\0", "a\0b", "\ud800", "\\u0000", "$trigger", "a$", "🙂"),
     *("'; drop table waitrow.items; --", '"', "\\", "%2F", "%", "a/b", "..", "?a=b&c#d", "a+b"),

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import httpx
+import pytest
 from websockets.asyncio.client import connect
 
 from support import free_port, until
@@ -12,6 +13,7 @@ from support.manual import Page, shell
 from waitrow.engine import Engine
 
 
+@pytest.mark.slow
 async def test_the_tokens_sign_in(shared, tmp_path):
     secret = shared.env["WAITROW_JWT_SECRET"]
     tokens = shell(Page("rights.md").block("waitrow token"), tmp_path, WAITROW_JWT_SECRET=secret).split()
@@ -27,6 +29,7 @@ async def test_a_backup_restores(engine, database_url, empty_database_url, tmp_p
         assert (await restored.resolve_escalation({"signal_key": "kept"}, {})).ok
 
 
+@pytest.mark.slow
 async def test_requests_and_streams_pass_through_nginx(shared, tmp_path):
     port = free_port()
     site = Page("deployment.md").block("proxy_pass")

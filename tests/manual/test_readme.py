@@ -3,10 +3,13 @@
 import json
 import sys
 
+import pytest
+
 from support import free_port
 from support.manual import Page, shell
 
 
+@pytest.mark.slow
 def test_a_newcomer_gets_from_the_readme_to_a_woken_workflow(tmp_path):
     _, flows, commands = Page("README.md").blocks()
     port = free_port()

@@ -12,6 +12,8 @@ from waitrow.gql.cli.modules import load_workflows
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.auth import Authenticator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def waitrow(tmp_path):

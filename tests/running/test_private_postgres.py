@@ -15,6 +15,8 @@ from waitrow.engine.core.errors import SetupError
 from waitrow.engine.db import private as postgres
 from waitrow.engine.db.private import Programs, private_postgres
 
+pytestmark = pytest.mark.slow
+
 USER = """
 import pathlib, sys
 from waitrow.engine.db.private import private_postgres

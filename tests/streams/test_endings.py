@@ -20,6 +20,7 @@ PADDED = {"envelope": {"pad": "x" * 100_000}}
 QUEUES = "subscription { queues { pending } }"
 
 
+@pytest.mark.slow
 async def test_clients_that_stop_reading_cost_no_memory_and_delay_nobody(start_server, engine):
     server = start_server(env={"WAITROW_HEARTBEAT_SECONDS": 2})
     start, token = await open_bin(engine, **PADDED), server.token(watch=["bin"])
@@ -83,6 +84,7 @@ async def test_unsubscribing_and_dropping_free_everything(shared, tenant, token)
     assert "ASGI" not in shared.log
 
 
+@pytest.mark.slow
 async def test_an_expired_token_ends_its_own_streams_only(shared, tenant, token):
     start = await open_bin(tenant)
     async with (

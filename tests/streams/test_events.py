@@ -77,6 +77,7 @@ class Burst:
         return [(seen, rows[id].version) for id, seen in versions.items()]
 
 
+@pytest.mark.slow
 async def test_clients_change_servers_in_a_burst(shared, shared_url, tenant, token, tmp_path):
     other, watcher, events = Server(shared_url, tmp_path).start(), token(watch=["bin"]), []
     try:

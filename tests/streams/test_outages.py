@@ -28,6 +28,7 @@ def world(tmp_path):
             print(server.log)
 
 
+@pytest.mark.slow
 async def test_streams_outlast_each_kind_of_outage(world):
     cluster, pool, listen, server = world
     token, rounds = server.token(watch=["bin"]), count()

@@ -20,6 +20,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_an_example_runs_by_itself_and_again(database_url, name):
     env = environment(WAITROW_DATABASE_URL=database_url)
     for _ in range(2):

@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.server import environment
+
+pytestmark = pytest.mark.slow
 
 TESTS = """
 import asyncio, pytest
