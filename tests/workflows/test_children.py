@@ -96,6 +96,7 @@ async def test_completing_releases_children(waitrow):
     assert (await waitrow.workflow("child")).status == "waiting"
 
 
+@pytest.mark.slow
 async def test_a_thousand_children_fill_one_row_and_wake_the_parent_once(waitrow):
     keys, replays = [str(number) for number in range(1000)], []
 

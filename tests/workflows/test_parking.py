@@ -142,6 +142,7 @@ async def test_a_step_in_finally_runs_after_the_answer(waitrow):
     assert ((await waitrow.workflow(run.id)).error, log) == ("KeyError: 'missing'", ["reserve", "release"])
 
 
+@pytest.mark.slow
 async def test_parked_runs_leave_no_objects_behind(waitrow):
     @workflow
     async def flow(key):

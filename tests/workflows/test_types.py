@@ -203,6 +203,7 @@ async def test_a_delivery_has_typed_views(waitrow):
     assert (bin.trigger, bin.value.due) == ("resolve", DAY)
 
 
+@pytest.mark.slow
 def test_mypy_accepts_right_code_and_rejects_each_wrong_line(tmp_path):
     (tmp_path / "waitrow").mkdir()
     (tmp_path / "waitrow/engine").symlink_to(ROOT / "engine")
