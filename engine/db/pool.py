@@ -14,6 +14,7 @@ from typing_extensions import TypeForm
 
 from ..core.errors import LimitExceeded, SetupError, TimedOut, Unavailable, WaitrowError
 from ..settings import EngineSettings
+from .joining import Joined
 
 T = TypeVar("T")
 
@@ -71,6 +72,14 @@ def _parameter(value: object) -> tuple[str, object]:
     if isinstance(value, dict | list):
         return "::text::jsonb", msgspec.json.encode(value).decode()
     return "", value
+
+
+def _raised_in_sql(error: BaseException) -> WaitrowError | None:
+    """The error that a routine raised on purpose, whichever libraries have wrapped it since."""
+    if error.__cause__ and (inner := _raised_in_sql(error.__cause__)):
+        return inner
+    kind = _RAISED_IN_SQL.get(getattr(error, "sqlstate", ""))
+    return kind(str(error).partition("\n")[0]) if kind else None
 
 
 async def _keep_session(connection: object) -> None:
@@ -134,16 +143,18 @@ class Database:
                 "In a workflow, move the call into a @step and use current_step().engine."
             )
 
-    async def call(self, routine: str, *args: object, connection: Connection | None = None) -> str:
+    async def call(self, routine: str, *args: object, connection: Connection | Joined | None = None) -> str:
         """The routine's JSON result. Bytes are passed as `json`, and dicts and lists as `jsonb`."""
         self.require_own_loop()
         casts, values = zip(*map(_parameter, args), strict=True) if args else ((), ())
         statement = _statement(routine, casts)
         try:
-            if connection is not None:
-                text = await connection.fetchval(statement, *values)
-            else:
+            if connection is None:
                 text = await self._call_pooled(statement, values)
+            elif callable(connection):
+                text = await connection(statement, values)
+            else:
+                text = await connection.fetchval(statement, *values)
         except OUTAGES as error:
             if connection is not None:
                 raise  # The transaction is the caller's to retry, so the error is too.
@@ -153,11 +164,11 @@ class Database:
             raise Unavailable(
                 f"The database {reason}. Try again; a write may or may not have landed."
             ) from error
-        except asyncpg.PostgresError as error:
+        except Exception as error:
             if connection is None and isinstance(error, LOST_STATEMENT):
                 raise SetupError(BEHIND_A_POOLER) from error
-            if error.sqlstate in _RAISED_IN_SQL:
-                raise _RAISED_IN_SQL[error.sqlstate](error.args[0]) from None
+            if ours := _raised_in_sql(error):
+                raise ours from None
             raise
         return text or "null"
 
