@@ -15,8 +15,9 @@ end $$;
 
 -- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
 -- The run's lock orders this against its parking, which goes ahead only if it has seen every turn.
-create or replace function waitrow.answer_entry(run_number bigint, entry text, value json) returns boolean
-language plpgsql as $$
+-- An answer with no trace of its own, such as a timer's, leaves the entry in the trace that asked.
+create or replace function waitrow.answer_entry(run_number bigint, entry text, value json, in_trace text default null)
+returns boolean language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
   state waitrow.run_status;
@@ -36,7 +37,8 @@ begin
     end loop;
   end if;
   with answered as (
-    update waitrow.entries set turn = next, answered_at = now, due_at = null, outcome = value
+    update waitrow.entries set turn = next, answered_at = now, due_at = null, outcome = value,
+      trace = coalesce(in_trace, trace)
     where run = run_number and key = entry and turn is null returning run
   )
   update waitrow.runs set turns = next,
@@ -47,15 +49,16 @@ begin
 end $$;
 
 -- A child is dormant until its parent releases it.
-create or replace function waitrow.insert_run(space text, run_id text, of_type text, given json, owner bigint)
-returns waitrow.runs language plpgsql as $$
+create or replace function waitrow.insert_run(
+  space text, run_id text, of_type text, given json, owner bigint, in_trace text
+) returns waitrow.runs language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
   r waitrow.runs;
 begin
-  insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at)
+  insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at, trace)
   values (space, run_id, of_type, given, owner, owner is not null, 'running',
-          case when owner is null then now end, now)
+          case when owner is null then now end, now, in_trace)
   on conflict (id, namespace) do nothing returning * into r;
   return r;
 end $$;
@@ -77,7 +80,7 @@ begin
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
   end if;
-  r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null);
+  r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null, c.trace);
   if r.number is null then
     select * into r from waitrow.runs where id = d.id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(d.id)), null,
@@ -115,7 +118,7 @@ begin
       perform waitrow.cancel(e, c);
     end loop;
   end if;
-  return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r));
+  return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r), c.trace);
 end $$;
 
 -- A run and its descendants that have yet to end, however long the line.
@@ -159,7 +162,7 @@ $$;
 -- Forgets the error that failed the run, any that came after it, and all that the run asked for after seeing it.
 -- Failed steps start again from their first try, and failed children are retried too. A step that succeeded
 -- leaves the history, since the run may now go another way, but its result is kept in case it does not.
-create or replace function waitrow.retry(r waitrow.runs) returns void language plpgsql as $$
+create or replace function waitrow.retry(r waitrow.runs, in_trace text) returns void language plpgsql as $$
 declare
   since int := (select turn from waitrow.entries where run = r.number and key = r.failed_on);
   failures text[] := array(select waitrow.call_of(key) from waitrow.entries
@@ -177,9 +180,12 @@ begin
     select * from waitrow.runs
     where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(failures)) for no key update
   loop
-    perform waitrow.retry(child);
+    perform waitrow.retry(child, in_trace);
   end loop;
-  update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0
+  -- Whichever answer the run goes on from, what it does next belongs to the retry's trace.
+  update waitrow.entries set trace = in_trace where run = r.number and in_trace is not null;
+  update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0,
+    trace = coalesce(in_trace, trace)
   where number = r.number;
 end $$;
 
@@ -200,7 +206,7 @@ begin
     perform waitrow.terminate(r.number, c);
     a := waitrow.answer('cancelled', true);
   elsif c.verb = 'retry' and r.status = 'failed' then
-    perform waitrow.retry(r);
+    perform waitrow.retry(r, c.trace);
     a := waitrow.answer('updated', true);
   else
     a := waitrow.refusal('invalid', format('The workflow is %s%s.', r.status,

@@ -15,10 +15,11 @@ from functools import partial, update_wrapper
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from ...core.models import JsonObject
+from ...core.tracing import mark_failed
 from ...core.values import Delay, Duration, Name, adapter, parse
 from ..codec import annotation, detached, dump, fingerprint, load
 from ..errors import PermanentError, StepFailed, Unsupported, describe
-from ..runtime.replay import current_replay
+from ..runtime.replay import Attempt, Lease, current_replay
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -116,7 +117,8 @@ class Step(Generic[P, T]):
             attempt += 1
             key = f"{name}:{attempt}"
             context = partial(StepContext, key=stable, attempt=attempt, workflow_id=run.id)
-            outcome = await replay.ask(key, attempt=partial(self._attempt, args, kwargs, context))
+            work = partial(self._attempt, args, kwargs, context)
+            outcome = await replay.ask(key, attempt=partial(self._traced, run, replay.trace, attempt, work))
             if "error" not in outcome:
                 result = load(self._result_type, outcome["value"])
                 return result
@@ -128,6 +130,16 @@ class Step(Generic[P, T]):
         call = partial(self._function, *args, **kwargs)
         result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
         return await result if inspect.isawaitable(result) else result
+
+    async def _traced(
+        self, run: Lease, trace: str | None, attempt: int, work: Attempt, engine: Engine
+    ) -> JsonObject:
+        with run.span(f"step {self._name}", trace) as span:
+            span.set_attribute("waitrow.step.attempt", attempt)
+            outcome = await work(engine)
+            if "error" in outcome:
+                mark_failed(span, outcome["type"])
+            return outcome
 
     async def _attempt(
         self,

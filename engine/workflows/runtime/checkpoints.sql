@@ -24,7 +24,8 @@ begin
     select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
     into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
   end if;
-  return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome);
+  return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome,
+                           'trace', n.trace);
 end $$;
 
 -- Leases up to `most` due runs, with their histories. A run whose lease lapsed twice with no progress
@@ -58,7 +59,7 @@ begin
     where number = due.number returning * into r;
     leased := array_append(leased, json_build_object(
       'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
-      'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers,
+      'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers, 'trace', r.trace,
       'history', array(select waitrow.render_entry(n, r.namespace) from waitrow.entries n where run = r.number)));
     bytes := bytes + octet_length(leased[cardinality(leased)]::text);
     exit when bytes > waitrow.max_bytes();  -- Large histories must not add up to more than one answer can hold.
@@ -103,7 +104,8 @@ begin
     end if;
   elsif kind in ('child', 'join') then
     if kind = 'child' then
-      perform waitrow.insert_run(r.namespace, name, request ->> 'type', request -> 'input', r.number);
+      perform waitrow.insert_run(r.namespace, name, request ->> 'type', request -> 'input', r.number,
+                                 (select trace from waitrow.entries where run = r.number and key = entry));
     end if;
     select * into child from waitrow.runs where id = name and namespace = r.namespace and parent = r.number;
     if kind = 'join' and child.dormant then
@@ -145,10 +147,11 @@ begin
   end if;
 
   for n in
-    select * from json_to_recordset(d.entries) n (key text, shape text, asked int, request json, seconds float8)
+    select * from json_to_recordset(d.entries)
+      n (key text, shape text, asked int, trace text, request json, seconds float8)
   loop
-    insert into waitrow.entries (run, key, shape, asked, due_at, outcome)
-    values (r.number, n.key, n.shape, n.asked, waitrow.clock() + waitrow.seconds(n.seconds),
+    insert into waitrow.entries (run, key, shape, asked, trace, due_at, outcome)
+    values (r.number, n.key, n.shape, n.asked, n.trace, waitrow.clock() + waitrow.seconds(n.seconds),
             case when n.key like 'kept:%' then n.request end)
     on conflict do nothing;
     continue when not found;

@@ -17,6 +17,7 @@ from ...core.caller import Caller
 from ...core.errors import WaitrowError
 from ...core.models import JsonObject
 from ...core.tasks import patiently
+from ...core.tracing import mark_failed
 from ..definitions import WorkflowType
 from ..errors import describe, failed_entry
 from .replay import Entry, Lease, Replay, Request
@@ -77,7 +78,8 @@ class Execution:
         if replay.error:
             return await self._fail(replay.error)
         if replay.result is not None:
-            return await self._checkpoint("completed", replay.requests, result=replay.result)
+            with self.run.span(f"complete {self.run.type}", replay.trace):
+                return await self._checkpoint("completed", replay.requests, result=replay.result)
         self._cancel_steps(self._running.keys() - replay.steps.keys())
         if not (replay.requests or replay.cancels):  # Rows come first: a step may be about to announce one.
             await self._run_steps()
@@ -120,7 +122,9 @@ class Execution:
             type(error).__name__,
             where,
         )
-        return await self._checkpoint("failed", [], error=describe(error), cause=failed_entry(error))
+        with self.run.span(f"fail {self.run.type}", self._replay.trace) as span:
+            mark_failed(span, type(error).__name__)
+            return await self._checkpoint("failed", [], error=describe(error), cause=failed_entry(error))
 
     def _releases_children(self, then: Then) -> bool:
         """Only once no branch is still on its way to a row that they may be about to write to."""
@@ -146,7 +150,7 @@ class Execution:
         )
         replay.requests, replay.cancels = [], set()
         command = {"verb": "checkpoint", "namespace": run.namespace, "id": run.id, "run": run.number}
-        command |= {"lease": run.lease, "detail": msgspec.Raw(detail)}
+        command |= {"lease": run.lease, "trace": replay.trace, "detail": msgspec.Raw(detail)}
         answer = await patiently(lambda: self._engine.services.writer.submit(command))
         if answer.detail is None:
             return None

@@ -8,14 +8,17 @@ import asyncio
 import contextvars
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from opentelemetry.trace import Span, SpanKind
 
 from ...core.models import JsonObject, Status
+from ...core.tracing import resumed, span
 from ..authoring.waits import host, shape_of, waited_twice
 from ..codec import dump, pinned
 from ..definitions import WorkflowType
@@ -35,6 +38,7 @@ class Entry:
     turn: int | None
     at: datetime | None
     outcome: JsonObject | None
+    trace: str | None = None
 
 
 @dataclass(slots=True)
@@ -51,6 +55,16 @@ class Lease:
     turns: int
     takeovers: int
     history: list[Entry]
+    trace: str | None = None
+
+    def span(self, name: str, trace: str | None) -> AbstractContextManager[Span]:
+        """A span of work that a worker really does for this run. Replaying makes none."""
+        attributes = {
+            "waitrow.namespace": self.namespace,
+            "waitrow.workflow.type": self.type,
+            "waitrow.workflow.id": self.id,
+        }
+        return span(name, attributes, resumed(trace), SpanKind.CONSUMER)
 
 
 @dataclass(slots=True)
@@ -62,6 +76,7 @@ class Request:
     shape: str | None = None
     request: Any = None
     seconds: float | None = None
+    trace: str | None = None
 
 
 Attempt = Callable[["Engine"], Coroutine[Any, Any, JsonObject]]
@@ -71,6 +86,7 @@ class Replay:
     def __init__(self, definition: WorkflowType[Any, Any], run: Lease) -> None:
         self.run = run
         self.now = run.created_at
+        self.trace = run.trace  # That of the latest answer, so each branch follows whatever woke it.
         self.requests: list[Request] = []
         self.steps: dict[str, tuple[Request, Attempt]] = {}  # Stored only once they have run.
         self.cancels: set[str] = set()
@@ -102,7 +118,7 @@ class Replay:
             if self.ended or entry.key in self._unasked:
                 break
             assert entry.turn and entry.at and entry.outcome is not None
-            self._turn, self.now = entry.turn, entry.at
+            self._turn, self.now, self.trace = entry.turn, entry.at, entry.trace
             self.open.discard(entry.key)
             self.cancels.discard(entry.key)
             if not (future := self._futures[entry.key]).done():
@@ -140,7 +156,7 @@ class Replay:
         future.add_done_callback(lambda _: self._withdraw(key))
         self.open.add(key)
         self.kinds.add(key.partition(":")[0])
-        request = Request(key, self._turn, shape, **details)
+        request = Request(key, self._turn, shape, trace=self.trace, **details)
         if recorded := self._unasked.pop(key, None):
             if recorded.shape != shape:
                 self.mismatch = f"its history has {key}, but the code now declares it differently"
