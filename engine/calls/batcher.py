@@ -18,7 +18,8 @@ from ..core.errors import Unavailable
 from ..core.models import Outcome, WriteResult
 from ..core.tasks import cancel_all
 from ..db.doorbell import Doorbell
-from ..db.pool import Connection, Database, decode
+from ..db.joining import Joined
+from ..db.pool import Database, decode
 from .verdicts import Forms, Unchecked
 
 R = TypeVar("R")
@@ -86,7 +87,7 @@ class Writer:
     async def __aexit__(self, *_: object) -> None:
         await cancel_all(self._tasks)
 
-    async def submit(self, command: Command, connection: Connection | None = None) -> Answer:
+    async def submit(self, command: Command, connection: Joined | None = None) -> Answer:
         if connection is not None or _goes_alone(command):
             return (await self.submit_in_order([command], connection))[0]
         self._database.require_own_loop()
@@ -99,7 +100,7 @@ class Writer:
         return await ticket.future
 
     async def submit_in_order(
-        self, commands: list[Command], connection: Connection | None = None
+        self, commands: list[Command], connection: Joined | None = None
     ) -> list[Answer]:
         """Sends the commands in one statement of their own."""
         for command in commands:
@@ -154,9 +155,7 @@ class Writer:
         if closing:
             raise error
 
-    async def _send_alone(
-        self, commands: list[Command], connection: Connection | None = None
-    ) -> list[Answer]:
+    async def _send_alone(self, commands: list[Command], connection: Joined | None = None) -> list[Answer]:
         seconds = self._database.settings.statement_seconds
         deadline = time.monotonic() + seconds
         answers = await self._send(commands, f"{seconds}s" if connection else IMPATIENT, connection)
@@ -176,7 +175,7 @@ class Writer:
         return answers
 
     async def _send(
-        self, commands: list[Command], patience: str, connection: Connection | None = None
+        self, commands: list[Command], patience: str, connection: Joined | None = None
     ) -> list[Answer] | None:
         """The answers, or None if a lock outlasted `patience` and nothing landed."""
         while True:

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import asyncpg
 from typing_extensions import TypeForm
 
 from ..core import limits
@@ -16,7 +15,8 @@ from ..core.caller import TRUSTED, Caller
 from ..core.errors import LimitExceeded
 from ..core.inputs import Arguments
 from ..core.values import parse
-from ..db.pool import Connection, Database, decode
+from ..db.joining import Joinable, Joined, join
+from ..db.pool import Database, decode
 
 if TYPE_CHECKING:
     from ..db.doorbell import Doorbell
@@ -63,7 +63,7 @@ class Scope:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.caller = TRUSTED
-        self._connection: Connection | None = None
+        self._connection: Joined | None = None
         self._fence: dict[str, Any] = {}
         self._response: _Response | None = None
 
@@ -75,9 +75,9 @@ class Scope:
         """As `acting_as`, and reading no more JSON than one response may hold."""
         return self._with(caller=caller, _response=_Response())
 
-    def within(self, connection: asyncpg.Connection[Any] | asyncpg.pool.PoolConnectionProxy[Any]) -> Self:
-        """This engine on your connection, so that its writes commit or roll back with your transaction."""
-        return self._with(_connection=connection)
+    def within(self, connection: Joinable) -> Self:
+        """This engine in the transaction of your session or connection, to commit or roll back with it."""
+        return self._with(_connection=join(connection))
 
     def fenced(self, run: int, lease: str) -> Self:
         """This engine for a step: its writes land only while the worker still holds the run."""

@@ -13,7 +13,8 @@ from cachetools import LRUCache
 from ..core import limits
 from ..core.errors import BadInput
 from ..core.models import Violation
-from ..db.pool import Connection, Database, decode
+from ..db.joining import Joined
+from ..db.pool import Database, decode
 
 # The part of a form that each verb's payload must fit.
 _PARTS = {"resolve": "schema", "fill": "schema", "add": "item_schema", "link": "item_schema"}
@@ -82,7 +83,7 @@ class Forms:
                 command.setdefault("verdicts", {})[_name(form, part, payload)] = []
 
     async def check(
-        self, command: dict[str, Any], wanted: list[Unchecked], connection: Connection | None = None
+        self, command: dict[str, Any], wanted: list[Unchecked], connection: Joined | None = None
     ) -> None:
         verdicts = command.setdefault("verdicts", {})
         for each in wanted:
@@ -94,9 +95,7 @@ class Forms:
             if each.form not in recent:
                 recent.append(each.form)
 
-    async def _validator(
-        self, form: str, part: str, connection: Connection | None
-    ) -> jsonschema_rs.Validator:
+    async def _validator(self, form: str, part: str, connection: Joined | None) -> jsonschema_rs.Validator:
         if (form, part) not in self._validators:
             # On the write's own connection, whose transaction may have saved the form.
             text = await self._database.call("read_schema", form, part, connection=connection)

@@ -43,6 +43,7 @@ async def test_a_day_is_24_hours_across_a_clock_change_in_an_odd_zone(timeless, 
     await skip(timeless, (eve - datetime.now(UTC)).total_seconds())
     async with Engine.connect(database_url, timers=False) as pooled:
         engines = [member(pooled), member(pooled).within(sql)]
+        await sql.execute("begin")
         rows = [await row(engine, timeout="1d", accumulate={"idle_timeout": "P1D"}) for engine in engines]
         for engine, by in zip(engines, rows, strict=True):
             await engine.accumulate(by, "a")
@@ -50,6 +51,7 @@ async def test_a_day_is_24_hours_across_a_clock_change_in_an_odd_zone(timeless, 
             found = await engine.escalation(by)
             assert found.expires_at - found.created_at == timedelta(hours=24)
             assert abs(found.claimed_until - eve - timedelta(hours=24)) < timedelta(minutes=5)
+        await sql.execute("commit")
         for seconds, pending in (86_400 - 600, 2), (600, 0):
             await skip(timeless, seconds)
             await sql.execute("select waitrow.fire_timers()")

@@ -25,6 +25,7 @@ async def test_a_write_is_one_statement(harness, sql):
     ann = member(harness.engine).within(sql)
     single, batch = await parked(harness, "single"), await parked(harness, "batch", batch=["a"])
     bag = await parked(harness, "bag", accumulate={"max": 1})
+    await sql.execute("begin")
     bin, spare = [await row(ann, accumulate={}, metadata={"dock": 1}) for _ in range(2)]
     for write in [
         ann.signal("early", {}),
@@ -48,6 +49,7 @@ async def test_a_write_is_one_statement(harness, sql):
 async def test_a_form_in_use_costs_no_statement_pinned_or_not(engine, sql):
     await engine.save_form("desk", {"required": ["ok"]})
     await engine.resolve_escalation(await row(engine), {"ok": 0})
+    await sql.execute("begin")
     for pin in 1, None:
         create = engine.within(sql).create_escalation(role="desk", signal_key=str(pin), schema_version=pin)
         assert await statements(sql, create) == 1

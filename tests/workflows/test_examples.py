@@ -87,10 +87,9 @@ async def test_the_manuals_change(waitrow, manual):
     assert charged == [100]
 
 
-async def test_the_manuals_worker_and_transaction(engine, sql, database_url, manual, monkeypatch):
+async def test_the_manuals_worker(engine, database_url, manual, monkeypatch):
     monkeypatch.setenv("WAITROW_DATABASE_URL", database_url)
-    await sql.execute("create table orders (id text)")
-    await manual.place_order(engine, sql, {"id": "7"})
+    await engine.start_workflow(manual.approve, {"id": "7"}, id="7")
     working = asyncio.create_task(manual.work(stop := asyncio.Event()))
     await until(lambda: engine.escalation({"signal_key": "approve-7"}))
     stop.set()
