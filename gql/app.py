@@ -24,6 +24,7 @@ from .transport.service import Service
 from .ui import pages
 from .web.auth import Authenticator
 from .web.metrics import metrics
+from .web.tracing import Tracing
 
 
 def create_app(settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = ()) -> Starlette:
@@ -50,6 +51,7 @@ def create_app(settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] =
     app.add_middleware(McpEndpoint, app.state, settings)
     app.add_middleware(ApiEndpoint, app.state)
     app.add_middleware(GraphQLEndpoint, app.state)
+    app.add_middleware(Tracing)
     if settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=settings.allowed_origins, allow_methods=["*"], allow_headers=["*"]

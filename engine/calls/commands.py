@@ -7,6 +7,7 @@ import msgspec
 
 from ..core.errors import BadInput
 from ..core.models import Outcome
+from ..core.tracing import traced
 from .batcher import Answer, Command
 from .session import Scope, arguments
 
@@ -47,4 +48,5 @@ class Commands(Scope):
         return await self._submit(verb, clean)
 
     async def _submit(self, verb: str, clean: dict[str, Any]) -> Answer:
-        return await self.services.writer.submit(self._command(verb, clean), self._connection)
+        command = self._command(verb, clean)
+        return await traced([command], self.services.writer.submit(command, self._connection))

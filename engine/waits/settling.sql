@@ -103,7 +103,7 @@ begin
     update waitrow.escalations set resolver_payload = value, resolution = resolver where id = e.id;
   end if;
   a := waitrow.save(e, c, outcome, e.status::text);
-  a.signaled := case when e.run is not null then waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null)
+  a.signaled := case when e.run is not null then waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null, c.trace)
                      else e.workflow_id is not null and waitrow.queue_wake(e.id) end;
   return a;
 end $$;

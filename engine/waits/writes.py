@@ -9,6 +9,7 @@ from ..core import limits
 from ..core.errors import BadInput, LimitExceeded
 from ..core.inputs import Add, Arguments, Changes, EscalationOptions, Filter, Selector, declare
 from ..core.models import WriteResult
+from ..core.tracing import traced
 from ..core.values import Duration, Object, parse
 
 
@@ -186,5 +187,7 @@ class Writes(Commands):
                 commands.append(self._command(verb, parse(shape, write)))
             except BadInput as error:
                 malformed[index] = refused(error)
-        answers = iter(await self.services.writer.submit_in_order(commands, self._connection))
+        answers = iter(
+            await traced(commands, self.services.writer.submit_in_order(commands, self._connection))
+        )
         return [malformed.get(index) or next(answers) for index in range(len(writes))]
