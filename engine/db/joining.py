@@ -42,6 +42,10 @@ _AUTOCOMMIT = (
     "The SQLAlchemy connection given to within() is in AUTOCOMMIT, so a write could not be rolled back. "
     'Use one with isolation_level="READ COMMITTED".'
 )
+_ENDED = (
+    "A COMMIT or ROLLBACK statement ended the transaction given to within(), unknown to SQLAlchemy. "
+    "End transactions with commit() or rollback()."
+)
 _UNBOUND = (
     "The session given to within() has no single bind. "
     'Pass `await session.connection(bind_arguments={"mapper": YourModel})`.'
@@ -95,8 +99,13 @@ async def _on_sqlalchemy(connection: AsyncConnection, statement: str, values: Se
 
     if connection.closed:
         raise WaitrowError(_CLOSED)
-    if (await connection.get_raw_connection()).autocommit:
+    raw = await connection.get_raw_connection()
+    if raw.autocommit:
         raise WaitrowError(_AUTOCOMMIT)
+    if isinstance(driver := raw.driver_connection, asyncpg.Connection) and not driver.is_in_transaction():
+        await connection.execute(text("select"))  # Sends BEGIN, unless SQLAlchemy believes that it has.
+        if not driver.is_in_transaction():
+            raise WaitrowError(_ENDED)
     named = {f"p{number}": value for number, value in enumerate(values, 1)}
     return await connection.scalar(text(re.sub(r"\$(\d+)", r"(:p\1)", statement)), named)
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import subprocess
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -122,7 +122,7 @@ async def test_reads_see_the_transactions_own_writes(engine, mine):
         for read in joined.escalations, joined.workflows, lambda **page: joined.items(bin, **page):
             first = await read(first=1)
             assert len((await read(first=5, after=first.end_cursor)).nodes) == 1
-        assert await joined.prune("1d") == 0
+        assert await joined.prune("1d") == await joined.count_events() == 0
         assert await engine.count_escalations() == await engine.count_workflows() == 0
 
 
@@ -198,6 +198,15 @@ async def test_an_isolation_level_that_will_not_do_is_refused(engine, alchemy, d
         async with AsyncSession(database) as session, session.begin():
             with pytest.raises(WaitrowError, match=remedy):
                 await row(engine.within(session))
+    assert await engine.count_escalations() == 0
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+async def test_a_transaction_ended_behind_sqlalchemys_back(engine, alchemy, driver):
+    async with AsyncSession(alchemy(driver)) as session:
+        await session.execute(sqlalchemy.text("commit"))
+        with pytest.raises(WaitrowError, match="unknown to") if driver == "asyncpg" else nullcontext():
+            await row(engine.within(session))
     assert await engine.count_escalations() == 0
 
 
