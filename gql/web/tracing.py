@@ -6,6 +6,7 @@ Starlette's own middleware records query strings and exceptions' messages, both 
 from contextvars import ContextVar
 
 from opentelemetry import propagate, trace
+from opentelemetry.context import Context
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -34,7 +35,7 @@ class Tracing:
         if trace.get_current_span().get_span_context().is_valid and not _in_request.get():
             parent, kind = None, trace.SpanKind.INTERNAL  # The host app has already read the headers.
         else:
-            parent, kind = propagate.extract(Headers(scope=scope)), trace.SpanKind.SERVER
+            parent, kind = propagate.extract(Headers(scope=scope), Context()), trace.SpanKind.SERVER
 
         async def send_noting_status(message: Message) -> None:
             if message["type"] == "http.response.start":
