@@ -31,9 +31,6 @@ SHARED_BYTES = 32 * limits.KIB
 IMPATIENT = "25ms"
 PATIENT = "2s"
 
-_WRITES = Counter("waitrow_writes", "Writes, by outcome.", ["outcome"])
-_COUNTERS = {outcome: _WRITES.labels(outcome) for outcome in Outcome}
-
 
 @dataclass(slots=True)
 class Answer(WriteResult):
@@ -75,6 +72,8 @@ class Writer:
         self._doorbell = doorbell
         self._forms = Forms(database)
         self._queue: list[_Ticket] = []
+        self.metric = Counter("waitrow_writes", "Writes, by outcome.", ["outcome"], registry=None)
+        self._counters = {outcome: self.metric.labels(outcome) for outcome in Outcome}
         self._lanes = 0
         self._tasks: set[asyncio.Task[None]] = set()
         # Writes that wait for locks may take only part of the pool.
@@ -202,4 +201,4 @@ class Writer:
             self._doorbell.ring("runs")
         for command, answer in zip(commands, answers, strict=True):
             if command["verb"] != "checkpoint":
-                _COUNTERS[answer.outcome].inc()
+                self._counters[answer.outcome].inc()

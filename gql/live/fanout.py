@@ -5,20 +5,21 @@ from collections.abc import Hashable
 from typing import Any
 
 import msgspec
+from prometheus_client import Gauge
 
 from waitrow.engine import Caller, Engine
 
 from ..execution.context import Call
 from ..execution.operations import Operation
 from ..schema.sources import Live, Log
-from ..web import metrics
 from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
 from .work import Turns, persistently
 
 
 class Fanout:
-    def __init__(self, engine: Engine, concurrency: int) -> None:
+    def __init__(self, engine: Engine, concurrency: int, subscribers: Gauge) -> None:
+        self._subscribers = subscribers
         self._engine = engine
         self._directory: dict[Hashable, Any] = {}
         self._turns = Turns(engine, concurrency)
@@ -40,7 +41,7 @@ class Fanout:
         key = operation.identity, msgspec.json.encode([*arguments.values()], order="sorted"), rights, person
 
         member = Member(outbox, head, tail, source)
-        with metrics.SUBSCRIBERS.track_inprogress():
+        with self._subscribers.track_inprogress():
             while True:
                 member.released = asyncio.get_running_loop().create_future()
                 self._group(key, member.source, caller, operation).add(member)

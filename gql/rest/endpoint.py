@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
-from starlette.datastructures import State
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -14,11 +13,12 @@ from waitrow.engine.core.errors import BadInput
 from waitrow.engine.core.models import Violation
 
 from ..web.body import read_body
-from ..web.metrics import LATENCY
+from ..web.instance import Instance
+from ..web.json import read_json
 from .answers import Failure
 from .openapi import document
 from .routes import Route, routes, status_of
-from .wire import answer_to, path_of, read_json, respond, signed_in
+from .wire import answer_to, path_of, respond, signed_in
 
 PREFIX = "/api"
 # A workflow's id may hold slashes, and a row's cannot.
@@ -69,9 +69,9 @@ def _fields(route: Route, scope: Scope, body: bytes, given: list[tuple[str, str]
 class ApiEndpoint:
     """Serves /api. It is a middleware so that no router or wrapper stands between it and the socket."""
 
-    def __init__(self, app: ASGIApp, state: State) -> None:
+    def __init__(self, app: ASGIApp, instance: Instance) -> None:
         self._app = app
-        self._state = state
+        self._instance = instance
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = path_of(scope)
@@ -81,27 +81,27 @@ class ApiEndpoint:
         route, in_path = _find(path)
         method = "GET" if scope["method"] == "HEAD" else scope["method"]
         if route is None or route.method != method:
-            return await _no_route(send, method, path, route)
+            return await _no_route(scope, send, method, path, route)
         operation, headers, given = route.operation, dict(scope["headers"]), [*in_path.items()]
         key = headers.get(b"idempotency-key")
         if key is not None and "idempotency_key" in operation.model_fields:
             given.append(("idempotencyKey", key.decode("latin-1")))
         started = time.perf_counter()
         try:
-            engine = await signed_in(self._state, headers)
+            engine = await signed_in(self._instance, scope, headers)
             body = await read_body(receive, headers.get(b"content-length"))
             answer = await operation.read(_fields(route, scope, body, given)).run(engine)
         except ClientDisconnect:
             return None
         except Exception as error:
             answer = answer_to(error, operation.answer)
-        LATENCY["http"].observe(time.perf_counter() - started)
+        self._instance.metrics.latency["http"].observe(time.perf_counter() - started)
         return await respond(send, status_of(answer), answer)
 
 
-async def _no_route(send: Send, method: str, path: str, other: Route | None) -> None:
+async def _no_route(scope: Scope, send: Send, method: str, path: str, other: Route | None) -> None:
     if path in ("", "/openapi.json") and method == "GET":
-        await respond(send, 200, document())
+        await respond(send, 200, document() | {"servers": [{"url": scope.get("root_path") or "/"}]})
     # A misspelt route reads as a row's id, whose GET is not what was meant.
     elif other is None or other.path.endswith("}"):
         message = f"There is no such {method} route. {PREFIX}/openapi.json lists them."
