@@ -1,8 +1,6 @@
 """The ASGI application: what it serves, and what runs while it does."""
 
-import asyncio
-import gc
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
@@ -10,65 +8,131 @@ from starlette.applications import Starlette
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+from strawberry.extensions import SchemaExtension
 
 from waitrow.engine import Engine, Worker
+from waitrow.engine.core.errors import SetupError
 from waitrow.engine.core.tasks import background
 from waitrow.engine.workflows.definitions import WorkflowType
 
+from .execution.operations import Operations
 from .mcp.endpoint import McpEndpoint
 from .rest.endpoint import ApiEndpoint
 from .settings import Settings
 from .transport.http import GraphQLEndpoint
 from .transport.service import Service
 from .ui import pages
-from .web.auth import Authenticator
-from .web.metrics import metrics
+from .web import shutdown
+from .web.instance import Instance
+from .web.metrics import Metrics
+from .web.sign_in import Authenticate, OwnSignIn, SignIn, TokenSignIn
+
+_NOT_RUNNING = (
+    "waitrow is not running, since its lifespan has not started or has ended. Give it to your app, as in "
+    "`FastAPI(lifespan=api.lifespan)`, or put `async with api.lifespan():` in your own."
+)
 
 
-def create_app(settings: Settings, workflows: Sequence[WorkflowType[Any, Any]] = ()) -> Starlette:
-    """Set `app.state.closing` as shutdown begins: it ends the streams that would hold the server open."""
-    authenticator = Authenticator(settings)
+class Waitrow:
+    """GraphQL, /api, /mcp and the board, as an ASGI app to serve or to mount.
+
+    `settings` default to the WAITROW_* variables. `workflows` run in this process. `authenticate` takes a
+    request and returns its `Caller`, in place of waitrow's tokens. `query`, `mutation` and `extensions`
+    add your own Strawberry types and extensions.
+    """
+
+    def __init__(
+        self,
+        *,
+        settings: Settings | None = None,
+        workflows: Iterable[WorkflowType[Any, Any]] = (),
+        authenticate: Authenticate | None = None,
+        query: Sequence[type] = (),
+        mutation: Sequence[type] = (),
+        extensions: Sequence[Callable[..., SchemaExtension]] = (),
+    ) -> None:
+        self.settings = settings = settings or Settings()
+        self.metrics = Metrics()
+        self._workflows = [*workflows]
+        self._sign_in: SignIn = OwnSignIn(authenticate, settings) if authenticate else TokenSignIn(settings)
+        self._operations = Operations(settings)
+        self._pages = pages.routes(settings, self._sign_in.is_own)
+        self._is_entered = False
+        self._service: Service | None = None
+        self._app: ASGIApp = _not_running
+
+    @property
+    def engine(self) -> Engine:
+        """Trusted access to the database, while the lifespan lasts."""
+        return self._running().instance.engine
 
     @asynccontextmanager
-    async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            enter = stack.enter_async_context
-            engine = app.state.engine = await enter(Engine.connect(settings=settings))
-            await engine.listen()
-            if workflows:
-                await enter(Worker(engine, workflows, concurrency=settings.worker_concurrency))
-            app.state.graphql = Service(settings, engine, authenticator, app.state.closing)
-            await enter(background(app.state.graphql.end_streams_when_closing()))
-            _calm_the_collector()
-            yield
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Migrates and connects, then runs timers and workflows until the block ends."""
+        if self._is_entered:
+            raise SetupError("This Waitrow is already running. Enter its lifespan once, or make another.")
+        self._is_entered = True
+        try:
+            async with AsyncExitStack() as stack:
+                enter, settings = stack.enter_async_context, self.settings
+                engine = await enter(Engine.connect(settings=settings))
+                await engine.listen()
+                service = Service(Instance(settings, engine, self._sign_in, self.metrics), self._operations)
+                # Before the worker starts, since a step may use `engine`.
+                self._service, self._app = service, self._routed(service)
+                if self._workflows:
+                    await enter(Worker(engine, self._workflows, concurrency=settings.worker_concurrency))
+                stack.callback(service.end_streams)
+                await enter(background(shutdown.watch(self, service.end_streams)))
+                yield
+        finally:
+            self._is_entered, self._service, self._app = False, None, _not_running
 
-    routes = [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
-    app = Starlette(routes=[*routes, *pages.routes(settings)], lifespan=lifespan)
-    app.state.closing = asyncio.Event()
-    app.state.authenticator = authenticator
-    app.add_middleware(McpEndpoint, app.state, settings)
-    app.add_middleware(ApiEndpoint, app.state)
-    app.add_middleware(GraphQLEndpoint, app.state)
-    if settings.allowed_origins:
-        app.add_middleware(
-            CORSMiddleware, allow_origins=settings.allowed_origins, allow_methods=["*"], allow_headers=["*"]
-        )
-    return app
+    def end_streams(self) -> None:
+        """Tells subscribers to reconnect, and fails /readyz. Under uvicorn, shutdown does this by itself."""
+        self._running().end_streams()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await Router(lifespan=self.lifespan)(scope, receive, send)
+        else:
+            scope[shutdown.OWNER] = self
+            await self._app(scope, receive, send)
+
+    def _running(self) -> Service:
+        if self._service is None:
+            raise SetupError(_NOT_RUNNING)
+        return self._service
+
+    def _routed(self, service: Service) -> ASGIApp:
+        instance = service.instance
+
+        async def healthz(request: Request) -> Response:
+            return PlainTextResponse("ok")
+
+        async def readyz(request: Request) -> Response:
+            if service.is_closing or not await instance.engine.is_ready():
+                return PlainTextResponse("not ready", 503)
+            return PlainTextResponse("ready")
+
+        async def metrics(request: Request) -> Response:
+            return await self.metrics.report(instance.engine)
+
+        probes = [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
+        app: ASGIApp = Starlette(routes=[*probes, *self._pages])
+        app = GraphQLEndpoint(ApiEndpoint(McpEndpoint(app, instance), instance), service)
+        if origins := self.settings.allowed_origins:
+            cookies = self._sign_in.is_own
+            app = CORSMiddleware(
+                app, origins, allow_methods=["*"], allow_headers=["*"], allow_credentials=cookies
+            )
+        return app
 
 
-def _calm_the_collector() -> None:
-    """By default it keeps rescanning the schema, the libraries and every request in flight."""
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
-
-
-async def healthz(request: Request) -> Response:
-    return PlainTextResponse("ok")
-
-
-async def readyz(request: Request) -> Response:
-    state = request.app.state
-    if state.closing.is_set() or not await state.engine.is_ready():
-        return PlainTextResponse("not ready", 503)
-    return PlainTextResponse("ready")
+async def _not_running(scope: Scope, receive: Receive, send: Send) -> None:
+    """Says so to the client, and raises for the host's log or test."""
+    if scope["type"] == "http":
+        await PlainTextResponse(_NOT_RUNNING, 500)(scope, receive, send)
+    raise SetupError(_NOT_RUNNING)

@@ -52,11 +52,15 @@ Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecod
 
 class Settings(EngineSettings):
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
-    workers: PositiveInt = Field(1, description="Server processes that share the port.")
-    worker_concurrency: PositiveInt = Field(100, description="Workflows that one process runs at once.")
-    allowed_origins: Origins = Field((), description="Other sites whose pages may call the API.")
-    graphiql_dir: DirectoryPath | None = Field(None, description="GraphiQL's scripts, in place of a CDN's.")
+    port: int = Field(default=8000, ge=0, le=65535)
+    workers: PositiveInt = Field(default=1, description="Server processes that share the port.")
+    worker_concurrency: PositiveInt = Field(
+        default=100, description="Workflows that one process runs at once."
+    )
+    allowed_origins: Origins = Field(default=(), description="Other sites whose pages may call the API.")
+    graphiql_dir: DirectoryPath | None = Field(
+        default=None, description="GraphiQL's scripts, in place of a CDN's."
+    )
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _any_case] = "info"
     log_format: Annotated[Literal["auto", "json", "text"], _any_case] = "auto"
 
@@ -69,13 +73,18 @@ class Settings(EngineSettings):
     admin_claim: str = "admin"
     namespace_claim: str = "namespace"
 
-    max_depth: PositiveInt = Field(15, description="How deep a query's fields may nest.")
-    max_aliases: PositiveInt = Field(100, description="Aliases in one document.")
-    max_cost: PositiveInt = Field(5_000_000, description="The values that one operation may ask for.")
+    max_depth: PositiveInt = Field(default=15, description="How deep a query's fields may nest.")
+    max_aliases: PositiveInt = Field(default=100, description="Aliases in one document.")
+    max_cost: PositiveInt = Field(default=5_000_000, description="The values that one operation may ask for.")
     max_subscriptions_per_connection: PositiveInt = 200
-    max_connections_per_caller: PositiveInt = Field(10_000, description="Open streams, in one process.")
-    sign_in_seconds: PositiveFloat = Field(10, description="How long a socket may wait to sign in.")
-    heartbeat_seconds: PositiveFloat = Field(15, description="The longest silence on a stream.")
+    max_connections_per_caller: PositiveInt = Field(
+        default=10_000, description="Open streams, in one process."
+    )
+    sign_in_seconds: PositiveFloat = Field(default=10, description="How long a socket may wait to sign in.")
+    recheck_seconds: PositiveFloat = Field(
+        default=60, description="How often streams ask `authenticate` again."
+    )
+    heartbeat_seconds: PositiveFloat = Field(default=15, description="The longest silence on a stream.")
 
     def allows_origin(self, headers: Mapping[bytes, bytes]) -> bool:
         """Whether a request comes from no page, from one of ours, or from an allowed origin."""

@@ -5,16 +5,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
-from starlette.datastructures import State
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..rest.answers import Failure
 from ..rest.routes import status_of
-from ..rest.wire import answer_to, path_of, read_json, respond, signed_in
-from ..settings import Settings
+from ..rest.wire import answer_to, path_of, respond, signed_in
 from ..web.body import read_body
-from ..web.metrics import LATENCY
+from ..web.instance import Instance
+from ..web.json import read_json
 
 _NOT_INSTALLED = "MCP needs the extra `waitrow[mcp]`. In a clone, run `pip install '.[mcp]'`, then restart."
 _FOREIGN = "This origin is not in WAITROW_ALLOWED_ORIGINS."
@@ -29,10 +28,9 @@ def _rpc_error(message: str, code: int = _SERVER_ERROR, failure: Failure | None 
 class McpEndpoint:
     """Signs the agent in and reads its message as /api would, then hands over to the SDK."""
 
-    def __init__(self, app: ASGIApp, state: State, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, instance: Instance) -> None:
         self._app = app
-        self._state = state
-        self._settings = settings
+        self._instance = instance
         self._sdk: ModuleType | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -40,15 +38,15 @@ class McpEndpoint:
             await self._app(scope, receive, send)
         elif self._sdk is None and find_spec("mcp") is None:
             await respond(send, 501, _rpc_error(_NOT_INSTALLED))
-        elif not self._settings.allows_origin(headers := dict(scope["headers"])):
+        elif not self._instance.settings.allows_origin(headers := dict(scope["headers"])):
             await respond(send, 403, _rpc_error(_FOREIGN))
         else:
-            with LATENCY["mcp"].time():
+            with self._instance.metrics.latency["mcp"].time():
                 await self._serve(headers, scope, receive, send)
 
     async def _serve(self, headers: dict[bytes, bytes], scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            engine = await signed_in(self._state, headers)
+            engine = await signed_in(self._instance, scope, headers)
             body = await read_body(receive, headers.get(b"content-length"))
             message = read_json(body) if scope["method"] == "POST" else None
             if self._sdk is None:

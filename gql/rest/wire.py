@@ -1,18 +1,17 @@
-"""From bytes to fields and from answers to bytes, for /api and /mcp alike."""
+"""Who asks, and how answers travel, for /api and /mcp alike."""
 
-import json
 from typing import Any
 
 import msgspec
-from starlette.datastructures import State
 from starlette.types import Scope, Send
 
 from waitrow.engine import Engine
 from waitrow.engine.core.errors import BadInput
-from waitrow.engine.core.models import Outcome, Violation
+from waitrow.engine.core.models import Outcome
 
 from ..web.body import send_body
 from ..web.errors import problem
+from ..web.instance import Instance
 from .answers import Answer, Failure, Result
 
 
@@ -22,31 +21,10 @@ def path_of(scope: Scope) -> str:
     return path.removeprefix(scope.get("root_path", "")).rstrip("/")
 
 
-async def signed_in(state: State, headers: dict[bytes, bytes]) -> Engine:
-    """The engine, acting for the bearer of the request's token."""
-    session = await state.authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
-    engine: Engine = state.engine.for_response(session.caller)
-    return engine
-
-
-def read_json(body: bytes) -> Any:
-    try:
-        return msgspec.json.decode(body)
-    except (ValueError, RecursionError):
-        pass
-    # The slower reader takes a BOM and UTF-16, and finds the line of a fault. It also lets NaN and
-    # lone surrogates through, to be refused with their paths.
-    try:
-        return json.loads(body)
-    except json.JSONDecodeError as error:
-        cause = f"is not JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
-    except UnicodeDecodeError as error:
-        cause = f"is not UTF-8, at byte {error.start}"
-    except ValueError:
-        cause = "holds a number of more than 4000 digits"
-    except RecursionError:
-        cause = "is nested more than 64 deep"
-    raise BadInput(Violation([], f"The body {cause}."))
+async def signed_in(instance: Instance, scope: Scope, headers: dict[bytes, bytes]) -> Engine:
+    """The engine, acting for whoever sent the request."""
+    session = await instance.sign_in(scope, headers)
+    return instance.engine.for_response(session.caller)
 
 
 def answer_to(error: Exception, expected: type[Answer] = Failure) -> Answer:

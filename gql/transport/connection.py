@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from starlette.types import Message, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from waitrow.engine.core.tasks import cancel_all
 
@@ -19,8 +19,10 @@ _FAREWELL_SECONDS = 1
 class Connection:
     """Runs its tasks until any of them, or the service, ends it."""
 
-    def __init__(self, service: Service, send: Send, heartbeat: str) -> None:
+    def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send, heartbeat: str) -> None:
         self._service = service
+        self._scope = scope
+        self._receive = receive
         self._send = send
         self._outbox = Outbox(heartbeat, service.settings.heartbeat_seconds)
         self._ended = asyncio.get_running_loop().create_future()

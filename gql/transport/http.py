@@ -1,13 +1,12 @@
 """GraphQL over HTTP, and the way in to the other transports."""
 
-from codecs import BOM_UTF8
 from contextlib import suppress
 from functools import lru_cache
 
 from graphql import OperationType
 from starlette import requests
-from starlette.datastructures import QueryParams, State
-from starlette.responses import RedirectResponse
+from starlette.datastructures import QueryParams
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from waitrow.engine import Caller
@@ -16,11 +15,12 @@ from waitrow.engine.core.errors import LimitExceeded, WaitrowError
 
 from ..execution.executor import encode
 from ..execution.operations import Operation
-from ..execution.request import Request, from_query_string, read_json
+from ..execution.request import Request, from_query_string
 from ..ui import pages
 from ..web.auth import FAR_FUTURE, Session
 from ..web.body import TooLarge, read_body, send_body
 from ..web.errors import BadRequest, Rejected, graphql_errors, status_of
+from ..web.json import read_json
 from .service import Service
 from .sse import EventStream
 from .websocket import Socket
@@ -39,17 +39,17 @@ _ANONYMOUS_TOKENS = 1_000
 class GraphQLEndpoint:
     """Serves /graphql. It is a middleware so that no router or wrapper stands between it and the socket."""
 
-    def __init__(self, app: ASGIApp, state: State) -> None:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
-        self._state = state
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path", "").removeprefix(scope.get("root_path", "")) not in ("/graphql", "/graphql/"):
             await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
-            await Socket(self._state.graphql, scope, receive, send).serve()
+            await Socket(self._service, scope, receive, send).serve()
         else:
-            await _serve(self._state.graphql, scope, receive, send)
+            await _serve(self._service, scope, receive, send)
 
 
 async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -> None:
@@ -57,8 +57,9 @@ async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -
     accept = headers.get(b"accept") or b"*/*"
     if scope["method"] == "GET" and HTML in accept and "query" not in QueryParams(scope["query_string"]):
         # The page finds its scripts by relative paths.
-        is_folder = scope["path"].endswith("/")
-        page = RedirectResponse("../graphql") if is_folder else pages.graphiql(service.settings)
+        page: Response = RedirectResponse("../graphql")
+        if not scope["path"].endswith("/"):
+            page = pages.graphiql(service.settings, service.sign_in.is_own)
         await page(scope, receive, send)
         return
     media = _preferred(accept)
@@ -71,18 +72,18 @@ async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -
         if scope["method"] == "GET" and operation.kind is OperationType.MUTATION:
             raise BadRequest("Send mutations with POST.", 405)
         if media == EVENTS or (operation.kind is OperationType.SUBSCRIPTION and EVENTS in accept):
-            await EventStream(service, receive, send).serve(operation, session)
+            await EventStream(service, scope, receive, send).serve(operation, session)
         elif operation.kind is OperationType.SUBSCRIPTION:
             raise BadRequest("A subscription needs a websocket, or `Accept: text/event-stream`.", 406)
         else:
-            await _respond(send, 200, media, await service.answer(operation, session.caller))
+            await _respond(send, 200, media, await service.answer(operation, session.caller, scope))
     except requests.ClientDisconnect:
         pass
     except Exception as error:
         # The request is well formed, and the fault is in its operation.
         in_operation = isinstance(error, Rejected) or type(error) is LimitExceeded
         if in_operation and media == EVENTS:
-            await EventStream(service, receive, send).refuse(error)
+            await EventStream(service, scope, receive, send).refuse(error)
             return
         status = 200 if in_operation and media == JSON else status_of(error)
         body = encode({"errors": graphql_errors(error)})
@@ -95,7 +96,7 @@ async def _admit(
     """The operation, and who may run it. Only introspection needs no token."""
     session, refusal = _NOBODY, None
     try:
-        session = await service.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+        session = await service.sign_in(scope, headers)
     except WaitrowError as error:
         refusal = error
     try:
@@ -124,7 +125,7 @@ async def _body(scope: Scope, headers: dict[bytes, bytes], receive: Receive, lim
         raise BadRequest("Use GET or POST.", 405)
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != JSON:
         raise BadRequest("Send `Content-Type: application/json`.", 415)
-    return (await read_body(receive, headers.get(b"content-length"), limit)).removeprefix(BOM_UTF8)
+    return await read_body(receive, headers.get(b"content-length"), limit)
 
 
 @lru_cache(maxsize=64)

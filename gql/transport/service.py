@@ -3,21 +3,21 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from graphql import OperationType
+from starlette.types import Scope
 
-from waitrow.engine import Caller, Engine
+from waitrow.engine import Caller
 from waitrow.engine.core.errors import LimitExceeded
 
 from ..execution.operations import Operation, Operations
 from ..live.fanout import Fanout
 from ..live.outbox import Outbox
-from ..settings import Settings
-from ..web import metrics
-from ..web.auth import Authenticator, Session
+from ..web.auth import Session
+from ..web.instance import Instance
 
 
 class Ending(NamedTuple):
@@ -27,64 +27,75 @@ class Ending(NamedTuple):
     reason: str
 
 
-# graphql-ws reconnects after both of these.
+# graphql-ws reconnects after each of these.
 EXPIRED = Ending(4403, "UNAUTHENTICATED: The token has expired.")
+REVOKED = Ending(4403, "UNAUTHENTICATED: The sign-in has ended or changed.")
 RESTARTING = Ending(1012, "The server is restarting.")
 
 
 class Service:
-    def __init__(
-        self, settings: Settings, engine: Engine, authenticator: Authenticator, closing: asyncio.Event
-    ) -> None:
-        self.settings = settings
-        self.authenticate = authenticator.authenticate
-        self.prepare = Operations(settings).prepare
-        self._engine = engine
-        self._closing = closing
-        self._fanout = Fanout(engine, concurrency=max(1, settings.pool_size // 4))
+    def __init__(self, instance: Instance, operations: Operations) -> None:
+        self.instance = instance
+        self.settings = instance.settings
+        self.sign_in = instance.sign_in
+        self.prepare = operations.prepare
+        self.is_closing = False
+        self._engine = instance.engine
+        self._latency = instance.metrics.latency
+        self._fanout = Fanout(
+            self._engine, max(1, self.settings.pool_size // 4), instance.metrics.subscribers
+        )
         self._open: set[Callable[[Ending], None]] = set()
         self._per_caller = Counter[tuple[str, str | None]]()
 
-    async def answer(self, operation: Operation, caller: Caller) -> bytes:
+    async def answer(self, operation: Operation, caller: Caller, scope: Scope) -> bytes:
         """The response to a query or a mutation."""
         started = time.perf_counter()
         response = await operation.run(self._engine.for_response(caller))
-        metrics.LATENCY[operation.kind.value].observe(time.perf_counter() - started)
+        self._latency[operation.kind.value].observe(time.perf_counter() - started)
         return response
 
     async def stream(
-        self, operation: Operation, caller: Caller, outbox: Outbox, head: str, tail: str
+        self, operation: Operation, caller: Caller, scope: Scope, outbox: Outbox, head: str, tail: str
     ) -> None:
         """Put the results of any operation in `outbox`."""
         if operation.kind is OperationType.SUBSCRIPTION:
             await self._fanout.stream(operation, caller, outbox, head, tail)
         else:
-            outbox.say(head + (await self.answer(operation, caller)).decode() + tail)
+            outbox.say(head + (await self.answer(operation, caller, scope)).decode() + tail)
 
     @contextmanager
     def connected(self, session: Session, end: Callable[[Ending], None]) -> Iterator[None]:
-        """Counts a connection against its caller, and calls `end` at token expiry or shutdown."""
+        """Counts a connection against its caller, and calls `end` when its sign-in ends, or at shutdown."""
         who, most = (session.caller.namespace, session.caller.id), self.settings.max_connections_per_caller
         if self._per_caller[who] >= most:
             raise TooManyConnections(f"One caller may have {most} connections open.")
         expiry = asyncio.get_running_loop().call_later(max(0, session.expires_at - time.time()), end, EXPIRED)
+        watch = session.until_revoked and asyncio.create_task(_end_after(session.until_revoked, end))
         self._per_caller[who] += 1
         self._open.add(end)
-        if self._closing.is_set():
+        if self.is_closing:
             end(RESTARTING)
         try:
             yield
         finally:
             expiry.cancel()
+            if watch:
+                watch.cancel()
             self._open.discard(end)
             self._per_caller[who] -= 1
             if not self._per_caller[who]:
                 del self._per_caller[who]
 
-    async def end_streams_when_closing(self) -> None:
-        await self._closing.wait()
+    def end_streams(self) -> None:
+        self.is_closing = True
         for end in [*self._open]:
             end(RESTARTING)
+
+
+async def _end_after(revoked: Callable[[], Awaitable[None]], end: Callable[[Ending], None]) -> None:
+    await revoked()
+    end(REVOKED)
 
 
 class TooManyConnections(LimitExceeded):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
 from ..execution.executor import encode
 from ..execution.operations import Operation
@@ -24,9 +24,8 @@ _COMPLETE = "event: complete\ndata:\n\n"
 class EventStream(Connection):
     """At token expiry or shutdown it ends without `complete`, so that clients reconnect."""
 
-    def __init__(self, service: Service, receive: Receive, send: Send) -> None:
-        super().__init__(service, send, _HEARTBEAT)
-        self._receive = receive
+    def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+        super().__init__(service, scope, receive, send, _HEARTBEAT)
 
     async def serve(self, operation: Operation, session: Session) -> None:
         with self._service.connected(session, self.end):
@@ -47,7 +46,7 @@ class EventStream(Connection):
 
     async def _run(self, operation: Operation, session: Session) -> None:
         try:
-            await self._service.stream(operation, session.caller, self._outbox, _NEXT, _END)
+            await self._service.stream(operation, session.caller, self._scope, self._outbox, _NEXT, _END)
         except Exception as error:
             self._outbox.say(_failure(error))
         self._outbox.say(_COMPLETE)

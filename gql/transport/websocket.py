@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from waitrow.engine import Caller
@@ -16,10 +15,11 @@ from waitrow.engine.core.errors import BadInput, LimitExceeded, WaitrowError
 from waitrow.engine.core.tasks import cancel_all
 
 from ..execution.executor import encode
-from ..execution.request import Request, read_json
+from ..execution.request import Request
 from ..live.work import stop
 from ..web.auth import Unauthenticated
 from ..web.errors import BadRequest, graphql_errors
+from ..web.json import read_json
 from .connection import GONE, Connection
 from .service import Ending, Service
 
@@ -34,11 +34,20 @@ class _Message(msgspec.Struct):
     payload: msgspec.Raw = msgspec.Raw(b"null")
 
 
+def _with_parameters(scope: Scope, payload: dict[str, Any]) -> Scope:
+    """The scope with what `connection_init` said. Browsers cannot set a socket's headers, so a token in it
+    becomes one. Nothing else does, since sign-in may trust a header that a proxy sets."""
+    headers = scope["headers"]
+    for name, value in payload.items():
+        if name.lower() == "authorization" and isinstance(value, str):
+            headers = [header for header in headers if header[0] != b"authorization"]
+            headers.append((b"authorization", value.encode()))
+    return {**scope, "headers": headers, "connection_params": payload}
+
+
 class Socket(Connection):
     def __init__(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
-        super().__init__(service, send, '{"type":"ping"}')
-        self._scope = scope
-        self._receive = receive
+        super().__init__(service, scope, receive, send, '{"type":"ping"}')
         self._caller: Caller | None = None
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._exits = ExitStack()
@@ -76,7 +85,7 @@ class Socket(Connection):
                 self.end(Ending(1009, "LIMIT_EXCEEDED: A message before sign-in may be at most 64 KiB."))
                 return
             try:
-                await self._handle(read_json(text, _Message))
+                await self._handle(read_json(text, _Message, "message"))
             except (BadRequest, BadInput) as error:
                 self.end(Ending(4400, f"{error.code}: {error}"))
             if self._outbox.is_full:  # A client that does not read is not read either.
@@ -85,7 +94,8 @@ class Socket(Connection):
     async def _handle(self, message: _Message) -> None:
         match message.type:
             case "connection_init":
-                await self._sign_in_with(read_json(bytes(message.payload), dict[str, Any] | None) or {})  # type: ignore[arg-type]
+                payload = read_json(bytes(message.payload), dict[str, Any] | None, "payload")
+                await self._sign_in_with(payload or {})
             case "subscribe" if 0 < len(message.id) <= limits.ID_LENGTH:
                 self._subscribe(message)
             case "complete":
@@ -104,11 +114,9 @@ class Socket(Connection):
         if self._caller:
             self.end(Ending(4429, "Too many initialisation requests"))
             return
-        given = (value for name, value in payload.items() if name.lower() == "authorization")
+        self._scope = _with_parameters(self._scope, payload)
         try:
-            session = await self._service.authenticate(
-                next(given, Headers(scope=self._scope).get("authorization"))
-            )
+            session = await self._service.sign_in(self._scope, dict(self._scope["headers"]))
             self._exits.enter_context(self._service.connected(session, self.end))
         except WaitrowError as error:
             self.end(Ending(4403 if isinstance(error, Unauthenticated) else 1013, f"{error.code}: {error}"))
@@ -132,10 +140,10 @@ class Socket(Connection):
         id = encode(message.id).decode()
         try:
             operation = self._service.prepare(
-                read_json(bytes(message.payload), Request), len(message.payload)
+                read_json(bytes(message.payload), Request, "payload"), len(message.payload)
             )
             await self._service.stream(
-                operation, caller, self._outbox, f'{{"id":{id},"type":"next","payload":', "}"
+                operation, caller, self._scope, self._outbox, f'{{"id":{id},"type":"next","payload":', "}"
             )
             self._outbox.say(f'{{"id":{id},"type":"complete"}}')
         except Exception as error:

@@ -1,7 +1,7 @@
 """From a bearer token to a caller."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -23,15 +23,19 @@ FAR_FUTURE = 2**37  # Later expiries overflow timers and dates.
 
 
 class Unauthenticated(WaitrowError):
-    """The request has no valid token."""
+    """The request is not signed in. The client is shown the message."""
 
     code = "UNAUTHENTICATED"
+
+    def __init__(self, message: str = "You are not signed in.") -> None:
+        super().__init__(message)
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
     caller: Caller
     expires_at: float
+    until_revoked: Callable[[], Awaitable[None]] | None = None
 
 
 class Authenticator:
@@ -48,7 +52,7 @@ class Authenticator:
 
     async def authenticate(self, authorization_header: str | None) -> Session:
         """The session of `Bearer <JWT>`. Raises `Unauthenticated`, or `Unavailable` with no key server."""
-        if not isinstance(authorization_header, str):  # A socket's payload can hold any JSON.
+        if not isinstance(authorization_header, str):
             raise Unauthenticated("Sign in: send `Authorization: Bearer <token>`.")
         known = self._verified.get(authorization_header)
         if known and time.time() < known[1]:

@@ -50,13 +50,7 @@ class Problem:
 def problem(error: BaseException) -> Problem:
     """Anything unexpected is logged, and shown only as INTERNAL."""
     if not isinstance(error, WaitrowError):
-        # The message is left out, since a driver's or a validator's can quote the data.
-        log.error(
-            "fault",
-            error=type(error).__name__,
-            sqlstate=getattr(error, "sqlstate", None),
-            where="".join(traceback.format_tb(error.__traceback__)),
-        )
+        log_fault(error)
         error = WaitrowError("The server failed unexpectedly. Its log says where.")
     details: dict[str, Any] = {"code": error.code}
     if isinstance(error, BadInput):
@@ -64,6 +58,16 @@ def problem(error: BaseException) -> Problem:
     if error.code in ("UNAVAILABLE", "TOO_SLOW"):
         details["retryable"] = True
     return Problem(str(error), status_of(error), details)
+
+
+def log_fault(error: BaseException) -> None:
+    # The message is left out, since a driver's or a validator's can quote the data.
+    log.error(
+        "fault",
+        error=type(error).__name__,
+        sqlstate=getattr(error, "sqlstate", None),
+        where="".join(traceback.format_tb(error.__traceback__)),
+    )
 
 
 def status_of(error: BaseException) -> int:

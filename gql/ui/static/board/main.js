@@ -3,7 +3,7 @@
 import { forget, load, sweep } from "./lib/data.js";
 import { h, keepDrawing, patch } from "./lib/dom.js";
 import { route } from "./lib/route.js";
-import { signOut, token } from "./lib/session.js";
+import { OWN_SIGN_IN, signOut, token } from "./lib/session.js";
 import { connection, stayConnected } from "./lib/socket.js";
 import { feedback } from "./parts/feedback.js";
 import { button, empty, trouble } from "./parts/widgets.js";
@@ -41,7 +41,7 @@ function open(path) {
 
 function page() {
   if (token() !== signedInWith) location.reload();
-  if (!signedInWith) return signInPage(brand);
+  if (!signedInWith && !OWN_SIGN_IN) return signInPage(brand);
 
   const { path, params } = route();
   if (visit?.path !== path) visit = open(path);
@@ -95,7 +95,7 @@ function topBar(me, state) {
     ),
     h("span.connection", { role: "status", class: state }, STATES[state]),
     me && h("span.who", me.id, me.readOnly && " · read-only"),
-    button("Sign out", signOut, { class: "quiet" }),
+    !!signedInWith && button("Sign out", signOut, { class: "quiet" }),
   );
 }
 

@@ -1,6 +1,6 @@
 // GraphiQL, signed in with the board's token and opened on the tour.
 
-import { token } from "../board/lib/session.js";
+import { OWN_SIGN_IN, token } from "../board/lib/session.js";
 import { keepStreaming } from "./stream.js";
 
 const { GraphiQL, React, ReactDOM, graphqlWs } = window;
@@ -47,7 +47,7 @@ function fetcher(asked, { headers: typed } = {}) {
 
 async function start() {
   const tour = await (await fetch(new URL("tour.graphql", import.meta.url))).text();
-  const hint = signedInWith ? "" : NOT_SIGNED_IN;
+  const hint = signedInWith || OWN_SIGN_IN ? "" : NOT_SIGNED_IN;
   const defaultTabs = tour
     .split("\n# ---\n")
     .map((query, index) => ({ query: index ? query : hint + query }));

@@ -1,7 +1,7 @@
 // Queries and mutations.
 
 import { parse } from "./json.js";
-import { token } from "./session.js";
+import { authorization } from "./session.js";
 import { setClock } from "./time.js";
 
 export const ENDPOINT = new URL("graphql", location.href);
@@ -20,7 +20,7 @@ export async function request(query, variables) {
   try {
     const response = await fetch(ENDPOINT, {
       method: "POST",
-      headers: { "Content-Type": "application/json", Authorization: `Bearer ${token()}` },
+      headers: { "Content-Type": "application/json", ...authorization() },
       body: JSON.stringify({ query, variables }),
       signal: AbortSignal.timeout(30_000),
     });

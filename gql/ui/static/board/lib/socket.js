@@ -3,7 +3,7 @@
 import { redraw } from "./dom.js";
 import { ApiError, ENDPOINT } from "./http.js";
 import { parse } from "./json.js";
-import { token } from "./session.js";
+import { authorization } from "./session.js";
 
 const PING_MS = 5000;
 const RETRY_MS = 2000;
@@ -60,7 +60,7 @@ export function stayConnected() {
 
   socket.onclose = drop;
   socket.onopen = () => {
-    socket.send(JSON.stringify({ type: "connection_init", payload: { Authorization: `Bearer ${token()}` } }));
+    socket.send(JSON.stringify({ type: "connection_init", payload: authorization() }));
   };
   socket.onmessage = ({ data }) => {
     silences = 0;

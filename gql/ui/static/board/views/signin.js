@@ -1,5 +1,5 @@
 import { h, submitted } from "../lib/dom.js";
-import { signIn } from "../lib/session.js";
+import { OWN_SIGN_IN, signIn } from "../lib/session.js";
 
 /** `problem` says why the last token was refused, if there was one. */
 export function signInPage(brand, problem) {
@@ -21,8 +21,12 @@ export function signInPage(brand, problem) {
         h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off" }),
       ),
       h("button.solid", "Sign in"),
-      h("small", "To make a token, run this where waitrow runs:"),
-      h("pre.json", "waitrow token --sub me --admin"),
+      OWN_SIGN_IN
+        ? h("small", "Or sign in to this site as usual, then reload this page.")
+        : [
+            h("small", "To make a token, run this where waitrow runs:"),
+            h("pre.json", "waitrow token --sub me --admin"),
+          ],
     ),
   );
 }

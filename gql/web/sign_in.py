@@ -1,0 +1,92 @@
+"""From a request to a session: by waitrow's tokens, or by the user's own function."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.types import Scope
+
+from waitrow.engine import Caller
+from waitrow.engine.core.errors import SetupError, Unavailable, WaitrowError
+
+from ..settings import Settings
+from .auth import FAR_FUTURE, Authenticator, Session, Unauthenticated
+from .errors import log_fault
+
+Authenticate = Callable[[HTTPConnection], Caller | Awaitable[Caller | None] | None]
+
+
+class SignIn(Protocol):
+    is_own: bool
+
+    def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Awaitable[Session]:
+        """`headers` are the scope's, which every endpoint has already read."""
+
+
+class TokenSignIn:
+    is_own = False
+
+    def __init__(self, settings: Settings) -> None:
+        self._authenticate = Authenticator(settings).authenticate
+
+    def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Awaitable[Session]:
+        return self._authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+
+
+class OwnSignIn:
+    is_own = True
+
+    def __init__(self, authenticate: Authenticate, settings: Settings) -> None:
+        if "*" in settings.allowed_origins:
+            raise SetupError(
+                "With `authenticate`, WAITROW_ALLOWED_ORIGINS must name each site: "
+                "`*` would let any page act with its visitor's cookies."
+            )
+        self._settings = settings
+        # As in FastAPI, a plain function may block, so it runs in a thread.
+        self._authenticate: Callable[[HTTPConnection], Any] = (
+            authenticate
+            if inspect.iscoroutinefunction(authenticate)
+            else lambda request: run_in_threadpool(authenticate, request)
+        )
+
+    async def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Session:
+        # A browser adds its cookies to a form that any site posts here.
+        if headers.get(b"sec-fetch-site") != b"same-origin" and not self._settings.allows_origin(headers):
+            raise Unauthenticated("This origin is not in WAITROW_ALLOWED_ORIGINS.")
+        caller = await self._caller(scope)
+        return Session(caller, FAR_FUTURE, partial(self._until_changed, scope, caller))
+
+    async def _caller(self, scope: Scope) -> Caller:
+        try:
+            found = self._authenticate(HTTPConnection(scope))
+            while inspect.isawaitable(found):
+                found = await found
+        except (Unauthenticated, Unavailable):
+            raise
+        except HTTPException as error:
+            refusal = Unavailable if error.status_code >= 500 else Unauthenticated
+            raise refusal(str(error.detail)) from None
+        except Exception as error:
+            log_fault(error)
+            raise Unauthenticated from None
+        if isinstance(found, Caller):
+            return found
+        if found is None:
+            raise Unauthenticated
+        raise WaitrowError(f"`authenticate` must return a Caller or None, not a {type(found).__name__}.")
+
+    async def _until_changed(self, scope: Scope, caller: Caller) -> None:
+        """Returns once the request would be refused, or have other rights. An outage changes nothing."""
+        with suppress(WaitrowError):
+            while True:
+                await asyncio.sleep(self._settings.recheck_seconds)
+                with suppress(Unavailable):
+                    if await self._caller(scope) != caller:
+                        return
