@@ -1,41 +1,64 @@
 """Serving the app from one process, with uvicorn."""
 
 import asyncio
+import gc
 import resource
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 import uvloop
-from uvicorn.lifespan.on import LifespanOn
 
 from waitrow.engine.core import limits
 from waitrow.engine.core.errors import SetupError
-from waitrow.engine.core.tasks import background
+
+if TYPE_CHECKING:
+    from ..app import Waitrow
 
 BACKLOG = 8192  # Every subscriber reconnects at once after a restart.
 GRACE_SECONDS = 10
 STALLED_SECONDS = 120
 KEEP_ALIVE_SECONDS = 75  # Above the usual 60 of a proxy, so that the proxy is the one to close.
 
+OPTIONS: dict[str, Any] = {
+    "loop": "uvloop",
+    "http": "httptools",
+    "ws": "websockets-sansio",
+    "ws_max_size": limits.REQUEST_BYTES,
+    "ws_per_message_deflate": False,  # It would compress each event once for each subscriber.
+    "interface": "asgi3",
+    "backlog": BACKLOG,
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "timeout_keep_alive": KEEP_ALIVE_SECONDS,
+    "timeout_graceful_shutdown": GRACE_SECONDS,
+}
 
-def listen(host: str, port: int, *, reuse_port: bool = False) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+def bind(host: str, port: int, shared: bool = False) -> socket.socket:
+    """A listening socket. One on a `shared` port listens only later, when uvicorn can answer on it."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+    if listener.family == socket.AF_INET6:
+        listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)
+    if sys.platform == "linux":  # Connections inherit it, so the kernel drops those that take no more data.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
     try:
-        listener = socket.create_server(
-            (host.strip("[]"), port), family=family, backlog=BACKLOG, reuse_port=reuse_port
-        )
+        listener.bind((host.strip("[]"), port))
+        if not shared:
+            listener.listen(BACKLOG)
     except (OSError, TypeError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        listener.close()
+        cause = getattr(error, "strerror", None) or error
         raise SetupError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
         ) from None
-    if sys.platform == "linux":  # Connections inherit it, so the kernel drops those that take no more data.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
     return listener
 
 
@@ -51,27 +74,33 @@ def stop_signals() -> list[signal.Signals]:
     return [signal.SIGINT, signal.SIGTERM, *hangup]
 
 
-def run(app: Any, listener: socket.socket, beside: Callable[[], Awaitable[None]]) -> None:
+def run(api: "Waitrow", listener: socket.socket, beside: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Serve until a stop signal. `beside` starts once the app is ready, and is cancelled before it closes."""
+    # The lifespan runs here, so that its error reaches the caller and is not logged as a traceback.
+    server = uvicorn.Server(uvicorn.Config(api, lifespan="off", workers=1, **OPTIONS))
+    # uvicorn raises a signal again after it stops, which by default would look like a crash.
+    for number in stop_signals():
+        signal.signal(number, server.handle_exit)
+
+    async def main() -> None:
+        async with alone(api), asyncio.TaskGroup() as tasks:
+            companion = tasks.create_task(beside())
+            await server.serve([listener])
+            companion.cancel()
+
+    uvloop.run(main())
+
+
+@asynccontextmanager
+async def alone(api: "Waitrow") -> AsyncIterator[None]:
+    """The app's lifespan, with the tuning that suits a process of its own."""
     _allow_many_sockets()
-    config = uvicorn.Config(
-        app,
-        http="httptools",
-        ws="websockets-sansio",
-        ws_max_size=limits.REQUEST_BYTES,
-        ws_per_message_deflate=False,  # It would compress each event once for each subscriber.
-        interface="asgi3",
-        workers=1,
-        backlog=BACKLOG,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    config.load()
-    config.lifespan_class = _Lifespan
-    uvloop.run(_Server(config, app.state.closing, beside).serve([listener]))
+    api.metrics.whole_process = True
+    async with api.lifespan():
+        # By default the collector keeps rescanning the schema, the libraries and every request in flight.
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
+        yield
 
 
 def _allow_many_sockets() -> None:
@@ -81,76 +110,3 @@ def _allow_many_sockets() -> None:
             allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
             return
-
-
-class _Lifespan(LifespanOn):
-    """Raises the app's own error to the caller, where uvicorn would log a traceback and exit."""
-
-    async def startup(self) -> None:
-        scope = {"type": "lifespan", "asgi": {"version": "3.0"}, "state": self.state}
-        self._app = asyncio.create_task(self.config.loaded_app(scope, self.receive, self.send))
-        self._app.add_done_callback(lambda _: self.startup_event.set())
-        self.receive_queue.put_nowait({"type": "lifespan.startup"})
-        await self.startup_event.wait()
-        if self._app.done():
-            await self._app
-
-    async def shutdown(self) -> None:
-        self.receive_queue.put_nowait({"type": "lifespan.shutdown"})
-        await self._app
-
-    async def send(self, message: Any) -> None:
-        if message["type"] == "lifespan.startup.complete":
-            self.startup_event.set()
-
-    def has_ended(self) -> bool:
-        return self._app.done()
-
-
-class _Server(uvicorn.Server):
-    lifespan: _Lifespan
-
-    def __init__(self, config: uvicorn.Config, closing: asyncio.Event, beside: Callable[[], Awaitable[None]]):
-        super().__init__(config)
-        self._closing = closing
-        self._beside = beside
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # uvicorn would raise the signal again afterwards, and so make a clean stop look like a crash.
-        for number in stop_signals():
-            signal.signal(number, self.handle_exit)
-        yield
-
-    async def main_loop(self) -> None:
-        self._companion = asyncio.ensure_future(self._beside())
-        await super().main_loop()
-
-    async def on_tick(self, counter: int) -> bool:
-        failed = self._companion.done() and self._companion.exception() is not None
-        return await super().on_tick(counter) or failed or self.lifespan.has_ended()
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._closing.set()  # Open streams would otherwise hold the shutdown until its grace ran out.
-        try:
-            if companion := getattr(self, "_companion", None):
-                companion.cancel()
-                with suppress(asyncio.CancelledError):
-                    await companion
-        finally:
-            async with background(self._drop_stalled()):
-                await super().shutdown(sockets)
-
-    async def _drop_stalled(self) -> None:
-        """Closing waits for the write buffer, which never drains if the client has stopped reading."""
-        unsent: dict[Any, int] = {}
-        while True:
-            transports = [connection.transport for connection in self.server_state.connections]
-            before, unsent = (
-                unsent,
-                {transport: transport.get_write_buffer_size() for transport in transports},
-            )
-            for transport, size in unsent.items():
-                if size and size == before.get(transport):
-                    transport.abort()
-            await asyncio.sleep(1)

@@ -95,6 +95,30 @@ async def test_several_processes_serve_one_port_and_are_replaced(start_server, t
     assert (tmp_path / "notes").read_text() == "woke before\nwoke after\n"
 
 
+async def test_no_connection_waits_for_a_replacement_that_cannot_start(start_server, tmp_path):
+    server = start_server("--workers", "2", "--workflows", "flows")
+    await until(lambda: '"serving"' in server.log)
+    first, second = children(server)
+    (tmp_path / "flows.py").write_text("1 / 0")
+    os.kill(first, signal.SIGKILL)
+    await until(lambda: "ZeroDivisionError" in server.log)
+    assert all(server.is_ready() for _ in range(16))
+
+    (tmp_path / "flows.py").write_text(flows.SOURCE)
+    os.kill(second, signal.SIGKILL)
+    await until(lambda: second not in children(server) and server.is_ready(), timeout=60)
+    assert server.stop() == 0
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+async def test_a_closed_terminal_is_a_clean_stop(start_server, workers):
+    server = start_server("--workers", workers)
+    await until(lambda: '"serving"' in server.log)
+    os.killpg(server.process.pid, signal.SIGHUP)
+    assert server.process.wait(60) == 0
+    assert [json.loads(line)["event"] for line in server.log.splitlines()] == ["serving"]
+
+
 async def test_processes_do_not_outlive_their_supervisor(start_server):
     server = start_server("--workers", "2")
     server.process.kill()

@@ -1,0 +1,143 @@
+"""Several servers on one port, under uvicorn's supervisor."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from multiprocessing.connection import Connection
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import structlog
+import uvicorn
+from prometheus_client.multiprocess import mark_process_dead
+from starlette.routing import Router
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from waitrow.engine.core.errors import SetupError, WaitrowError
+
+from ..settings import Settings
+from . import server
+from .logs import configure_logs
+
+if TYPE_CHECKING:
+    from ..app import Waitrow
+
+log = structlog.get_logger("waitrow")
+
+HUNG_SECONDS = 30
+
+
+def supervise(settings: Settings, build: Callable[[], "Waitrow"], listener: socket.socket) -> None:
+    """Keep `settings.workers` processes serving until a stop signal. Each calls `build` for its app."""
+    failures, report = multiprocessing.Pipe(duplex=False)
+    config = uvicorn.Config(
+        partial(_child, settings, build, report),
+        factory=True,
+        lifespan="on",
+        workers=settings.workers,
+        timeout_worker_healthcheck=HUNG_SECONDS,
+        **server.OPTIONS,
+    )
+    url = server.url_of(listener)
+    shared: Any = _SocketEach(listener) if sys.platform == "linux" else listener
+    with TemporaryDirectory(prefix="waitrow-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        supervisor = _Supervisor(config, [shared], failures, url)
+        supervisor.run()
+    if supervisor.failure:
+        raise SetupError(supervisor.failure)
+
+
+class _SocketEach:
+    """Arrives in each process as a socket of its own, since Linux spreads connections unevenly over one.
+
+    The supervisor never listens, so nothing queues for a process that is dead or still starting.
+    """
+
+    def __init__(self, listener: socket.socket) -> None:
+        host, port = listener.getsockname()[:2]
+        self._address = host, port
+        listener.close()  # It has shown that no other server has the port, which a shared bind would not.
+        self._reservation = server.bind(host, port, shared=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return server.bind, (*self._address, True)
+
+
+class _Supervisor(Multiprocess):
+    """Gives up if the first processes cannot start, but keeps trying to start a replacement."""
+
+    def __init__(self, config: uvicorn.Config, sockets: list[socket.socket], failures: Connection, url: str):
+        under_nohup = signal.SIGHUP not in server.stop_signals()
+        super().__init__(config, sockets)
+        if under_nohup:
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        self.failure: str | None = None
+        self._failures = failures
+        self._url = url
+        self._is_serving = False
+
+    def handle_hup(self) -> None:
+        self.handle_term()
+
+    def keep_subprocess_alive(self) -> None:
+        if self._is_serving:
+            self._replace_the_dead()
+        elif self.should_exit.is_set():
+            return
+        elif any(process.exitcode is not None for process in self.processes):
+            self.failure = self._reported() or "A server process ended as it started."
+            self.should_exit.set()
+        elif all(process.is_ready(timeout=1) for process in self.processes):
+            self._is_serving = True
+            log.info("serving", url=f"{self._url}/graphql", workers=len(self.processes))
+
+    def _replace_the_dead(self) -> None:
+        while reason := self._reported():
+            log.error("a server process did not start", reason=reason)
+        before = {*self.processes}
+        super().keep_subprocess_alive()
+        for process in before.difference(self.processes):
+            log.warning("replacing a server process", pid=process.pid, status=process.exitcode)
+            mark_process_dead(process.pid)  # type: ignore[no-untyped-call]
+
+    def _reported(self) -> str | None:
+        return self._failures.recv() if self._failures.poll() else None
+
+
+def _child(settings: Settings, build: Callable[[], "Waitrow"], report: Connection) -> ASGIApp:
+    """The app of one supervised process."""
+    configure_logs(settings)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    for number in server.stop_signals():
+        signal.signal(number, signal.getsignal(signal.SIGTERM))
+    api: Waitrow
+
+    @asynccontextmanager
+    async def lifespan(app: object) -> AsyncIterator[None]:
+        nonlocal api
+        async with AsyncExitStack() as stack:
+            try:
+                api = build()
+                await stack.enter_async_context(server.alone(api))
+            except Exception as error:
+                report.send(str(error) if isinstance(error, WaitrowError) else traceback.format_exc())
+                os._exit(1)  # Told of the failure, uvicorn would stop the healthy processes too.
+            yield
+
+    starter = Router(lifespan=lifespan)
+    return lambda scope, *channels: (starter if scope["type"] == "lifespan" else api)(scope, *channels)
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
