@@ -18,6 +18,7 @@ from waitrow.gql.live.fanout import Fanout
 from waitrow.gql.live.outbox import Outbox
 from waitrow.gql.live.work import Turns
 from waitrow.gql.settings import Settings
+from waitrow.gql.web.metrics import Metrics
 
 LINKED = (
     "subscription($after: String, $filter: EventFilter) { events(after: $after, filter: $filter) { %s } }"
@@ -28,7 +29,7 @@ class Process:
     """A fan-out with no sockets. `call(routine, proceed)` stands before each statement."""
 
     def __init__(self, engine, monkeypatch):
-        self.fanout, self.tasks, self.received = Fanout(engine, 2), [], []
+        self.fanout, self.tasks, self.received = Fanout(engine, 2, Metrics().subscribers), [], []
         self.call = lambda routine, proceed: proceed()
         self._prepare = Operations(Settings()).prepare
         database, call = engine.services.database, engine.services.database.call
