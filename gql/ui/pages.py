@@ -37,7 +37,7 @@ class _Revalidated(StaticFiles):
         return response
 
 
-def routes(settings: Settings, own_sign_in: bool) -> list[BaseRoute]:
+def routes(settings: Settings, own_sign_in: bool = False) -> list[BaseRoute]:
     """The board at `/`, and the files that both pages load."""
     html = _html("board.html", own_sign_in)
 
