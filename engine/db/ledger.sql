@@ -1,5 +1,4 @@
--- Runs first in the migrating transaction. The lock makes a second process wait and find the work done.
-select pg_advisory_xact_lock(hashtext('waitrow'), 0);
+-- Makes the schema and its ledger. Every release calls these two functions, so they never change.
 
 do $$ begin
   -- `if not exists` would still need the right to create, which a role given a ready schema may lack.
