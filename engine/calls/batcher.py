@@ -19,6 +19,7 @@ from ..core.models import Outcome, WriteResult
 from ..core.tasks import cancel_all
 from ..db.doorbell import Doorbell
 from ..db.pool import Connection, Database, decode
+from ..db.release import installed
 from .verdicts import Forms, Unchecked
 
 R = TypeVar("R")
@@ -185,6 +186,7 @@ class Writer:
                 msgspec.json.encode(commands),
                 patience,
                 connection is not None,
+                installed().stamp,
                 connection=connection,
             )
             answers = decode(list[Answer] | None, text)

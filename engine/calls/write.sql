@@ -130,12 +130,13 @@ end $$;
 -- takes longer than `patience`, or deadlocks, all are undone and the result is null.
 --
 -- The settings pin the plans: every lookup here has an index, whatever size the tables had when planned.
-create or replace function waitrow.write(commands json, patience text, joined boolean) returns json
-language plpgsql
+create or replace function waitrow.write(commands json, patience text, joined boolean, release text default null)
+returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = 0 as $$
 declare
   answers waitrow.answer[];
 begin
+  perform waitrow.admit(release);
   if current_setting('transaction_isolation') <> 'read committed' then
     raise 'Writes need a READ COMMITTED transaction, in which a guard sees the write that it waited for.'
       using errcode = 'WR002';

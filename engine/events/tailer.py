@@ -4,16 +4,17 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 import msgspec
 
 from ..core.errors import BadInput, CursorExpired
+from ..core.loops import Loops
 from ..core.models import Event, Violation
-from ..core.tasks import forever, patiently, wait_for
+from ..core.tasks import log, patiently, wait_for
 from ..db.doorbell import Doorbell
-from ..db.pool import Database
+from ..db.pool import Database, decode
 from .audience import Audience, Follower, Interest, Watcher
 
 PAGE = 1_000
@@ -28,6 +29,21 @@ def read_event_cursor(cursor: str) -> int:
     if match := re.fullmatch(r"([0-9]{1,18})-[0-9a-f]{1,16}", cursor):
         return int(match[1])
     raise BadInput(Violation(["after"], "is not an event's cursor"))
+
+
+class _Place(msgspec.Struct):
+    cursor: str
+
+
+def _known(page: list[msgspec.Raw]) -> list[Event]:
+    """The events that this release can read. One of a later release's kinds must not stall the rest."""
+    events = []
+    for raw in page:
+        with suppress(msgspec.ValidationError):
+            events.append(decode(Event, raw))
+    if skipped := len(page) - len(events):
+        log.warning("Skipped %s events that this version of waitrow cannot read", skipped)
+    return events
 
 
 class Feed:
@@ -45,9 +61,11 @@ class Feed:
         """Puts every committed event in the log, and returns the cursor of its end."""
         return await self._database.fetch(str, "publish")
 
-    async def run(self) -> None:
+    @asynccontextmanager
+    async def running(self, loops: Loops) -> AsyncIterator[None]:
         with self._doorbell.hearing("changes", self._bell):
-            await forever("The event feed", self._read)
+            async with loops.running("The event feed", self._read, takes_work=False):
+                yield
 
     async def follow(self, interest: Interest, after: str | None) -> AsyncGenerator[list[Event], None]:
         follower = Follower(interest)
@@ -114,8 +132,8 @@ class Feed:
         return await patiently(attempt)
 
     async def _catch_up(self, interest: Interest, cursor: str, until: int) -> tuple[list[Event], str]:
-        page: tuple[list[Event], str] | None = await self._patiently(
-            tuple[list[Event], str] | None,
+        page: tuple[list[msgspec.Raw], str] | None = await self._patiently(
+            tuple[list[msgspec.Raw], str] | None,
             "catch_up",
             *(interest.caller.rights, interest.filter, read_event_cursor(cursor), cursor, until, PAGE),
         )
@@ -124,7 +142,7 @@ class Feed:
                 "The log does not reach back to this cursor: events are kept 7 days, and a restore loses "
                 "later ones. Read the current state again, and follow from its eventCursor."
             )
-        return page
+        return _known(page[0]), page[1]
 
     async def _read(self) -> None:
         await wait_for(self._bell, POLL_SECONDS)
@@ -134,24 +152,28 @@ class Feed:
         # Apart from the read, since a process that froze while taking a large result would keep its lock.
         if (end := await self.publish()) == cursor:
             return
-        events = await self._database.fetch(
-            list[Event] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
+        page = await self._database.fetch(
+            list[msgspec.Raw] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
         )
+        events = _known(page or [])
         containing = await self._match_facets(events) if events else {}
         if cursor != self._cursor:
             return  # Everyone left meanwhile, and whoever came next started from a place of their own.
-        if events is None:
+        if page is None:
             # The database went back in time. Each follower finds out whether its own cursor survived.
             self._cursor = end
             for watcher in self._audience.everyone:
                 watcher.lose_place()
-        elif events:
-            self._cursor = events[-1].cursor
+        elif page:
+            self._cursor = decode(_Place, page[-1]).cursor
             self.events_read += len(events)
             self._audience.deliver(events, containing)
-            if len(events) == PAGE:
+            if len(events) < len(page):
+                for watcher in self._audience.everyone:
+                    watcher.bell.set()  # What was skipped may have changed any live query.
+            if len(page) == PAGE:
                 self._bell.set()
-            hurry = self._audience.followers or len(events) in (1, PAGE)
+            hurry = self._audience.followers or len(page) in (1, PAGE)
             await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
 
     async def _match_facets(self, events: list[Event]) -> dict[bytes, set[str]]:

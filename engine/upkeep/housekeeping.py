@@ -1,22 +1,22 @@
 """The loop that keeps the outbox short and prunes what has lapsed. Any number of processes may run it."""
 
 import asyncio
-from itertools import cycle
+import time
 
-from ..core.tasks import forever
 from ..db.pool import Database
 
-PRUNE_EVERY = 10
+PRUNE_SECONDS = 10
 
 
-async def keep_house(database: Database) -> None:
-    seconds = cycle(range(PRUNE_EVERY))
+class Housekeeper:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._prune_at = 0.0
 
-    async def turn() -> None:
+    async def turn(self) -> None:
         await asyncio.sleep(1)
-        await database.call("publish")  # Keeps the outbox short while nobody is following.
-        if next(seconds) == 0:
-            while await database.fetch(int, "prune_lapsed"):
+        await self._database.call("publish")  # Keeps the outbox short while nobody is following.
+        if time.monotonic() >= self._prune_at:
+            while await self._database.fetch(int, "prune_lapsed"):
                 await asyncio.sleep(0.01)
-
-    await forever("Pruning", turn)
+            self._prune_at = time.monotonic() + PRUNE_SECONDS

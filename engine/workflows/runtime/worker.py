@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 from ...core.errors import SetupError
-from ...core.tasks import background, cancel_all, forever, wait_for
+from ...core.tasks import background, cancel_all, wait_for
+from ...db.release import installed
 from ..definitions import WorkflowType
 from .abandon import require_support
 from .execution import Execution
@@ -57,13 +58,14 @@ class Worker:
 
     async def __aenter__(self) -> Self:
         require_support()
-        doorbell = self._engine.services.doorbell
+        doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
         await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
-        await self._stack.enter_async_context(background(forever("Renewing leases", self._renew)))
+        await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
         self._stack.push_async_callback(cancel_all, self._active)
-        await self._stack.enter_async_context(background(forever("The worker", self._look_for_work)))
+        await self._stack.enter_async_context(loops.running("The worker", self._look_for_work))
+        await self._stack.enter_async_context(background(self._stand_down_when(loops.halted)))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -87,6 +89,12 @@ class Worker:
             if self._active:
                 await asyncio.wait(self._active)
 
+    async def _stand_down_when(self, halted: asyncio.Event) -> None:
+        """No checkpoint can land any more, so the runs go to other workers as their leases lapse."""
+        await halted.wait()
+        self._stopping = True
+        await cancel_all(self._active)
+
     async def _look_for_work(self) -> None:
         self._bell.clear()
         async with self._leasing:
@@ -101,8 +109,9 @@ class Worker:
             return False
         held = [execution.run for execution in self._active.values()]
         no_suspect = all(run.takeovers < SUSPECT for run in held)
+        busy = [run.lease for run in held]
         runs = await self._database.fetch(
-            list[Lease], "lease_runs", [*self._types], [run.lease for run in held], room, no_suspect
+            list[Lease], "lease_runs", [*self._types], busy, room, no_suspect, installed().stamp
         )
         self._more_due = len(runs) == room or any(run.takeovers >= SUSPECT for run in runs)
         if self._more_due and len(self._active) + len(runs) < self._concurrency:
