@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Self
 
 from .calls.batcher import Writer
 from .calls.session import Services, arguments
 from .catalog.forms import Catalog
-from .core.errors import Unavailable
+from .core.loops import Loops
 from .core.models import Health
-from .core.tasks import background
 from .core.values import Duration
 from .db.doorbell import Doorbell
 from .db.migrating import migrate
@@ -20,7 +20,8 @@ from .events.queries import Events
 from .events.tailer import Feed
 from .search.rows import Reads
 from .settings import EngineSettings
-from .upkeep.housekeeping import keep_house
+from .upkeep.housekeeping import Housekeeper
+from .upkeep.readiness import faults, watch_for_upgrade
 from .waits.timers import keep_time
 from .waits.writes import Writes
 from .workflows.runs import Runs
@@ -44,24 +45,26 @@ class Engine(Writes, Reads, Events, Catalog, Runs):
             await migrate(database)
             doorbell = await stack.enter_async_context(Doorbell(database, settings.listen_url or url))
             writer = await stack.enter_async_context(Writer(database, doorbell))
-            feed = Feed(database, doorbell)
-            await stack.enter_async_context(background(feed.run()))
+            feed, loops, enter = Feed(database, doorbell), Loops(), stack.enter_async_context
+            services = Services(database, doorbell, writer, feed, loops)
+            await enter(feed.running(loops))
+            await enter(loops.running("Watching for upgrades", partial(watch_for_upgrade, services)))
             if timers:
-                await stack.enter_async_context(background(keep_time(database, doorbell)))
-                await stack.enter_async_context(background(keep_house(database)))
-            yield cls(Services(database, doorbell, writer, feed))
+                await enter(loops.running("Firing timers", partial(keep_time, database, doorbell)))
+                await enter(loops.running("Pruning", Housekeeper(database).turn))
+            yield cls(services)
 
     async def listen(self) -> None:
         """Open the process's one LISTEN connection now, and prove that it works."""
         await self.services.doorbell.listen()
 
     async def is_ready(self) -> bool:
-        """Whether the database takes writes and LISTEN is connected."""
-        try:
-            writable = await self.services.database.fetch(bool, "is_writable")
-        except Unavailable:
-            return False
-        return writable and self.services.doorbell.is_listening
+        """Whether the database takes this process's writes, and LISTEN and every background loop work."""
+        return not await self.why_not_ready()
+
+    async def why_not_ready(self) -> list[str]:
+        """A sentence for each reason that `is_ready` is false."""
+        return await faults(self.services)
 
     async def health(self) -> Health:
         return await self.services.database.fetch(Health, "health")

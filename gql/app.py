@@ -69,6 +69,6 @@ async def healthz(request: Request) -> Response:
 
 async def readyz(request: Request) -> Response:
     state = request.app.state
-    if state.closing.is_set() or not await state.engine.is_ready():
-        return PlainTextResponse("not ready", 503)
+    if faults := ["The server is closing."] if state.closing.is_set() else await state.engine.why_not_ready():
+        return PlainTextResponse("\n".join(["not ready", *faults]), 503)
     return PlainTextResponse("ready")

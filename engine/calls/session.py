@@ -15,6 +15,7 @@ from ..core import limits
 from ..core.caller import TRUSTED, Caller
 from ..core.errors import LimitExceeded
 from ..core.inputs import Arguments
+from ..core.loops import Loops
 from ..core.values import parse
 from ..db.pool import Connection, Database, decode
 
@@ -32,6 +33,7 @@ class Services:
     doorbell: Doorbell
     writer: Writer
     feed: Feed
+    loops: Loops
 
 
 def arguments(required: dict[str, Any] | None = None, /, **optional: Any) -> dict[str, Any]:

@@ -45,7 +45,7 @@ _DIRECT_SESSION = {
     # Postgres sends a result before it commits. A frozen process that stops reading must not keep locks.
     "tcp_user_timeout": "10s",
 }
-_RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError}
+_RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError, "WR003": Unavailable}
 
 
 @cache

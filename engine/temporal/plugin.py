@@ -9,7 +9,6 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from ..core.errors import BadInput, LimitExceeded, SetupError
 from ..core.inputs import declare
-from ..core.tasks import background, forever
 from ..engine import Engine
 from ..workflows.errors import WaitRefused
 from .activities import Activities
@@ -67,7 +66,7 @@ class WaitrowPlugin(SimplePlugin):
         services.doorbell.start_listening()
         with services.doorbell.hearing("runs", relay.bell):
             async with (
-                background(forever("The Temporal relay", lambda: turn(relay))),
-                background(forever("The Temporal watcher", lambda: turn(watcher))),
+                services.loops.running("The Temporal relay", lambda: turn(relay)),
+                services.loops.running("The Temporal watcher", lambda: turn(watcher)),
             ):
                 await next(worker)

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from ..core.tasks import forever
 from ..db.doorbell import Doorbell
 from ..db.pool import Database
 
@@ -20,7 +19,5 @@ async def fire_timers(database: Database, doorbell: Doorbell) -> float:
 
 
 async def keep_time(database: Database, doorbell: Doorbell) -> None:
-    async def turn() -> None:
-        await asyncio.sleep(await fire_timers(database, doorbell))
-
-    await forever("Timers", turn)
+    """One turn of the loop."""
+    await asyncio.sleep(await fire_timers(database, doorbell))

@@ -31,8 +31,9 @@ end $$;
 -- may be what kills its workers, so a worker takes such runs one at a time, to blame the right one.
 --
 -- The commit need not be durable: a lease lost in a crash fences its holder like any other.
-create or replace function waitrow.lease_runs(types jsonb, busy jsonb, most int, suspect_allowed boolean)
-returns json language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+create or replace function waitrow.lease_runs(
+  types jsonb, busy jsonb, most int, suspect_allowed boolean, release text default null
+) returns json language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
   now timestamptz := waitrow.clock();
   due record;
@@ -40,6 +41,7 @@ declare
   leased json[] := '{}';
   bytes bigint := 0;
 begin
+  perform waitrow.admit(release);
   perform set_config('synchronous_commit', 'off', true);
   for due in
     select d.* from jsonb_array_elements_text(types) known (type), lateral (
