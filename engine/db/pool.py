@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import asyncpg
@@ -45,6 +45,8 @@ _DIRECT_SESSION = {
     # Postgres sends a result before it commits. A frozen process that stops reading must not keep locks.
     "tcp_user_timeout": "10s",
 }
+# How a statement fails when the routines were reloaded while it waited. Nothing of it has landed.
+_RELOADED = ("cache lookup failed", "could not open relation with OID")
 _RAISED_IN_SQL = {"WR001": LimitExceeded, "WR002": WaitrowError, "WR003": Unavailable}
 
 
@@ -181,8 +183,14 @@ class Database:
         # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.
         async with asyncio.timeout(CONNECT_SECONDS):
             connection = await self.pool.acquire()
+        fetch = partial(connection.fetchval, statement, *values, timeout=self.settings.statement_seconds)
         try:
-            return await connection.fetchval(statement, *values, timeout=self.settings.statement_seconds)
+            try:
+                return await fetch()
+            except asyncpg.InternalServerError as error:
+                if not str(error).startswith(_RELOADED):
+                    raise
+                return await fetch()
         except TimeoutError:
             raise TimedOut(
                 "The database did not answer in time. Try again; a write may have landed."

@@ -165,17 +165,20 @@ async def test_a_running_engine_survives_a_reload(engine, database_url):
     await until(engine.is_ready)
 
 
-async def test_a_write_that_waits_for_a_reload_lands(engine, database_url, sql, other):
-    await row(engine)
+async def test_calls_that_wait_for_a_reload_succeed(engine, database_url, sql, other):
+    def calls():
+        return asyncio.gather(row(engine), engine.save_form("a", {}), engine.escalations(), engine.events())
+
+    await calls()
     await other.execute("select pg_advisory_lock(1)")
     pause = "set local lock_timeout = 0; select pg_advisory_xact_lock(1)"
     reload = asyncio.create_task(apply(database_url, release(routines=pause)))
     await until(lambda: sql.fetchval("select true from pg_locks where locktype = 'advisory' and not granted"))
-    write = asyncio.create_task(row(engine))
-    waiting = "select true from pg_stat_activity where query ~ '^select waitrow.write' and wait_event = $1"
-    await until(lambda: sql.fetchval(waiting, "relation"))
+    waiters = calls()
+    waiting = "select count(*) >= 4 from pg_stat_activity where query ~ $1 and wait_event_type = 'Lock'"
+    await until(lambda: sql.fetchval(waiting, "^select waitrow.(write|search)"))
     await other.execute("select pg_advisory_unlock(1)")
-    await asyncio.gather(reload, write)
+    await asyncio.gather(reload, waiters)
 
 
 async def test_every_routines_body_is_valid(sql):
