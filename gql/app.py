@@ -114,8 +114,12 @@ class Waitrow:
             return PlainTextResponse("ok")
 
         async def readyz(request: Request) -> Response:
-            if service.is_closing or not await instance.engine.is_ready():
-                return PlainTextResponse("not ready", 503)
+            if (
+                faults := ["The server is closing."]
+                if service.is_closing
+                else await instance.engine.why_not_ready()
+            ):
+                return PlainTextResponse("\n".join(["not ready", *faults]), 503)
             return PlainTextResponse("ready")
 
         async def metrics(request: Request) -> Response:

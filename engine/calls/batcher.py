@@ -20,6 +20,7 @@ from ..core.tasks import cancel_all
 from ..db.doorbell import Doorbell
 from ..db.joining import Joined
 from ..db.pool import Database, decode
+from ..db.release import installed
 from .verdicts import Forms, Unchecked
 
 R = TypeVar("R")
@@ -183,6 +184,7 @@ class Writer:
                 msgspec.json.encode(commands),
                 patience,
                 connection is not None,
+                installed().stamp,
                 connection=connection,
             )
             answers = decode(list[Answer] | None, text)
