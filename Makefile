@@ -16,12 +16,13 @@ quick: ## The tests that are not `slow`, in under a minute
 	@scripts/setup quick
 	$(PYTEST) -m "not slow" $(ARGS)
 
-lint: ## ruff and strict mypy
+lint: ## ruff, strict mypy and the layers
 	@scripts/setup lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@# mypy cannot follow the mapping of engine/ and gql/ into `waitrow`, so the links in .src spell it out.
+	@# These cannot follow the mapping of engine/ and gql/ into `waitrow`, so the links in .src spell it out.
 	cd .src && ../$(BIN)/mypy --config-file ../pyproject.toml -p waitrow
+	cd .src && ../$(BIN)/lint-imports --no-logo ../pyproject.toml
 
 bench: ## The benchmarks
 	@scripts/setup bench

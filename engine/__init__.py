@@ -1,26 +1,75 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .catalog.forms import Form, FormResult
+from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
-from .core.errors import WaitrowError
-from .core.models import Outcome
+from .core.errors import (
+    BadInput,
+    CursorExpired,
+    LimitExceeded,
+    SetupError,
+    TimedOut,
+    Unavailable,
+    WaitrowError,
+)
+from .core.paging import Page
+from .core.results import Outcome, Result, Violation, WriteResult
 from .engine import Engine
+from .events.event import Event, EventFilter, EventKind
+from .search.aggregates import Queue
+from .search.filter import Filter
+from .settings import EngineSettings
+from .waits.arguments import Selector
+from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
-from .workflows.errors import ChildFailed, PermanentError, StepFailed, WaitRefused
+from .workflows.errors import ChildFailed, PermanentError, StepFailed, Unsupported, WaitRefused
+from .workflows.run import Workflow, WorkflowResult, WorkflowStatus
 from .workflows.runtime.worker import Worker
 
 __all__ = [
+    "BadInput",
     "Caller",
     "ChildFailed",
+    "CursorExpired",
     "Engine",
+    "EngineSettings",
+    "Escalation",
+    "Event",
+    "EventFilter",
+    "EventKind",
+    "Filter",
+    "Flag",
+    "Form",
+    "FormResult",
+    "Item",
+    "Kind",
+    "Knowledge",
+    "KnowledgeResult",
+    "LimitExceeded",
     "Outcome",
+    "Page",
     "PermanentError",
+    "Queue",
+    "Result",
+    "Selector",
+    "SetupError",
+    "Status",
     "StepFailed",
+    "TimedOut",
+    "Trigger",
+    "Unavailable",
+    "Unsupported",
+    "Violation",
     "WaitRefused",
     "WaitrowError",
     "Worker",
+    "Workflow",
+    "WorkflowResult",
+    "WorkflowStatus",
+    "WriteResult",
     "changed",
     "conditional",
     "conditional_accumulator",

@@ -4,31 +4,98 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Self
+from typing import Any, Self, TypeVar, Unpack, overload
 
+from .calls import me
 from .calls.batcher import Writer
-from .calls.session import Services, arguments
-from .catalog.forms import Catalog
+from .calls.declare import Operation
+from .calls.session import Services, Session
+from .catalog import forms, knowledge
 from .core.loops import Loops
-from .core.models import Health
-from .core.values import Duration
+from .core.results import WriteResult
+from .core.values import Duration, Object
 from .db.doorbell import Doorbell
 from .db.migrating import migrate
 from .db.pool import Database
 from .db.private import private_postgres
-from .events.queries import Events
+from .events import activity, following
+from .events import queries as log
+from .events.event import EventFilter
 from .events.tailer import Feed
-from .search.rows import Reads
+from .search import aggregates, rows
+from .search.filter import Filter
 from .settings import EngineSettings
+from .upkeep import pruning
+from .upkeep.health import Health
 from .upkeep.housekeeping import Housekeeper
 from .upkeep.readiness import faults, watch_for_upgrade
+from .waits import accumulators, answering, batches, claims, creating, held
+from .waits.options import EscalationOptions
 from .waits.timers import keep_time
-from .waits.writes import Writes
-from .workflows.runs import Runs
+from .workflows import queries as runs
+from .workflows import steering
+from .workflows.definitions import WorkflowType
+from .workflows.run import WorkflowResult
+
+In = TypeVar("In")
 
 
-class Engine(Writes, Reads, Events, Catalog, Runs):
-    """Trusted access to one database. Its methods are GraphQL's fields, in snake case."""
+class Engine(Session):
+    """Trusted access to one database. Each operation listed here is in GraphQL, HTTP and MCP as well."""
+
+    me = me.me
+
+    # Rows
+    _create_escalation = creating.create_escalation
+    resolve_escalation = answering.resolve_escalation
+    update_escalation = answering.update_escalation
+    cancel_escalation = answering.cancel_escalation
+    cancel_escalations = answering.cancel_escalations
+    claim_escalation = claims.claim_escalation
+    claim_next = rows.claim_next
+    release_escalation = claims.release_escalation
+    fill_batch_item = batches.fill_batch_item
+    flag_batch_item = batches.flag_batch_item
+    accumulate = accumulators.accumulate
+    accumulate_many = accumulators.accumulate_many
+    reciprocal_add = accumulators.reciprocal_add
+    remove_item = accumulators.remove_item
+    move_item = accumulators.move_item
+    held_writes = held.held_writes
+
+    # Search
+    escalation = rows.escalation
+    escalations = rows.escalations
+    items = rows.items
+    facet_counts = aggregates.facet_counts
+    facet_stats = aggregates.facet_stats
+    facet_keys = aggregates.facet_keys
+    queues = aggregates.queues
+
+    # Events
+    activity = activity.activity
+    events = log.events
+    history = log.history
+    event_cursor = log.event_cursor
+    follow = following.follow
+    follow_batches = following.follow_batches
+    changes = following.changes
+
+    # The catalog
+    save_form = forms.save_form
+    form = forms.form
+    save_knowledge = knowledge.save_knowledge
+    knowledge = knowledge.knowledge
+
+    # Runs
+    _start_workflow = steering.start_workflow
+    terminate_workflow = steering.terminate_workflow
+    retry_workflow = steering.retry_workflow
+    workflow = runs.workflow
+    workflows = runs.workflows
+
+    # Upkeep
+    prune = pruning.prune
 
     @classmethod
     @asynccontextmanager
@@ -69,10 +136,53 @@ class Engine(Writes, Reads, Events, Catalog, Runs):
     async def health(self) -> Health:
         return await self.services.database.fetch(Health, "health")
 
-    async def prune(self, older_than: Duration) -> int:
-        """Delete the namespace's rows and runs that ended longer ago than this. Returns how many."""
-        seconds = arguments({"older_than": older_than})["older_than"]
-        total = 0
-        while count := await self._read(int, "prune_settled", seconds):
-            total += count
-        return total
+    # Python's own spellings of the operations above
+
+    async def create_escalation(
+        self, *, idempotency_key: str | None = None, **options: Unpack[EscalationOptions]
+    ) -> WriteResult:
+        """Create a row that no workflow waits on."""
+        return await self._create_escalation(options, idempotency_key=idempotency_key)  # type: ignore[arg-type]
+
+    async def signal(
+        self, signal_key: str, payload: Object, *, expire: Duration | None = None
+    ) -> WriteResult:
+        """Resolve by signal key, holding the answer for `expire` if the wait has not begun."""
+        return await self.resolve_escalation({"signal_key": signal_key}, payload, hold_for=expire)
+
+    @overload
+    async def start_workflow(
+        self, type: str, input: Any = None, *, id: str | None = None
+    ) -> WorkflowResult: ...
+    @overload
+    async def start_workflow(
+        self, type: WorkflowType[None, Any], *, id: str | None = None
+    ) -> WorkflowResult: ...
+    @overload
+    async def start_workflow(
+        self, type: WorkflowType[In, Any], input: In, *, id: str | None = None
+    ) -> WorkflowResult: ...
+    async def start_workflow(
+        self, type: str | WorkflowType[Any, Any], input: Any = None, *, id: str | None = None
+    ) -> WorkflowResult:
+        """Start a run. A type given by name must have been recorded by a worker."""
+        if isinstance(type, WorkflowType):
+            return await steering.start_declared(self, type, input, id)
+        return await self._start_workflow(type, input, id=id)
+
+    async def count_escalations(self, filter: Filter | None = None) -> int:
+        """How many rows match."""
+        return await rows.escalations.count(self, filter=filter)
+
+    async def count_events(self, filter: EventFilter | None = None) -> int:
+        """How many events match."""
+        return await log.events.count(self, filter=filter)
+
+    async def count_workflows(self, **filter: Any) -> int:
+        """How many runs `workflows` would list."""
+        return await runs.workflows.count(self, **filter)
+
+
+OPERATIONS: dict[str, Operation[Any, Any]] = {
+    each.name: each for each in vars(Engine).values() if isinstance(each, Operation)
+}

@@ -12,14 +12,13 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 from strawberry.extensions import SchemaExtension
 
-from waitrow.engine import Engine, Worker
-from waitrow.engine.core.errors import SetupError
-from waitrow.engine.core.tasks import background
-from waitrow.engine.workflows.definitions import WorkflowType
+from waitrow.engine import Engine, SetupError, Worker
+from waitrow.engine.interface import WorkflowType, background
 
 from .execution.operations import Operations
 from .mcp.endpoint import McpEndpoint
 from .rest.endpoint import ApiEndpoint
+from .schema import build_schema
 from .settings import Settings
 from .transport.http import GraphQLEndpoint
 from .transport.service import Service
@@ -58,7 +57,7 @@ class Waitrow:
         self.metrics = Metrics()
         self._workflows = [*workflows]
         self._sign_in: SignIn = OwnSignIn(authenticate, settings) if authenticate else TokenSignIn(settings)
-        self._operations = Operations(settings)
+        self._operations = Operations(settings, build_schema(query, mutation, extensions))
         self._pages = pages.routes(settings, self._sign_in.is_own)
         self._is_entered = False
         self._service: Service | None = None

@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_settings import NoDecode
 
-from waitrow.engine.settings import EngineSettings
+from waitrow.engine import EngineSettings
 
 SHORTEST_SECRET = 32
 

@@ -1,5 +1,6 @@
 """What must exist before an operation is timed."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 from harness import PAYLOAD, add_all, ok
@@ -95,7 +96,7 @@ def runs(type, status):
         ids = [scene.name(n) for n in range(scene.calls)]
 
         async def reached():
-            return {run.status for run in (await engine.workflows_by_id(ids)).values()} == {status}
+            return {run.status for run in await asyncio.gather(*map(engine.workflow, ids))} == {status}
 
         await crowd(lambda id: engine.start_workflow(type, id, id=id), ids)
         await until(reached)

@@ -12,8 +12,7 @@ import uvloop
 from strawberry.asgi import GraphQL
 from strawberry.scalars import JSON
 
-from waitrow.engine import Engine, Outcome
-from waitrow.engine.core.models import Status
+from waitrow.engine import Engine, Outcome, Status
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.auth import Authenticator
 

@@ -6,7 +6,7 @@ is undone for any reason, its commands are sent again one by one.
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -15,16 +15,16 @@ from prometheus_client import Counter
 
 from ..core import limits
 from ..core.errors import Unavailable
-from ..core.models import Outcome, WriteResult
+from ..core.results import Outcome, Result, WriteResult
 from ..core.tasks import cancel_all
 from ..db.doorbell import Doorbell
 from ..db.joining import Joined
 from ..db.pool import Database, decode
 from ..db.release import installed
+from .commands import Command, packed, verb_of
 from .verdicts import Forms, Unchecked
 
-R = TypeVar("R")
-Command = dict[str, Any]
+R = TypeVar("R", bound=Result)
 
 LANES = 2
 SMALL_BATCH = 12
@@ -39,10 +39,13 @@ class Answer(WriteResult):
     detail: Any = field(default=None, repr=False)
     unchecked: list[Unchecked] | None = field(default=None, repr=False)
 
-    def carrying(self, result: Callable[..., R], subject: type) -> R:
-        """This answer as a `result` whose last field is the `subject` that the write was about."""
-        found = self.detail and msgspec.convert(self.detail, subject)
-        return result(self.outcome, self.ok, self.message, self.violations, found)
+    def as_result(self, result: type[R]) -> R:
+        """This answer as a `result`, whose own fields are in `detail`."""
+        if isinstance(self, result):
+            return self
+        made = msgspec.convert({"outcome": self.outcome, **(self.detail or {})}, result)
+        made.ok, made.message, made.violations = self.ok, self.message, self.violations
+        return made
 
 
 @dataclass(slots=True)
@@ -57,15 +60,8 @@ def _target(ticket: _Ticket) -> str:
 
 
 def _goes_alone(command: Command) -> bool:
-    """Whether the command could keep its neighbours waiting, by its size or by all that it may touch.
-
-    A new form goes alone too, since it must commit before others are checked against it.
-    """
-    return (
-        command["verb"] in ("terminate", "retry", "save_form")
-        or "filter" in command
-        or len(msgspec.json.encode(command)) > SHARED_BYTES
-    )
+    """Whether the command could keep its neighbours waiting, by its size or by all that it may touch."""
+    return verb_of(command).alone or "filter" in command or len(msgspec.json.encode(command)) > SHARED_BYTES
 
 
 class Writer:
@@ -181,7 +177,7 @@ class Writer:
         while True:
             text = await self._database.call(
                 "write",
-                msgspec.json.encode(commands),
+                msgspec.json.encode([*map(packed, commands)]),
                 patience,
                 connection is not None,
                 installed().stamp,

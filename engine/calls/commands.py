@@ -1,19 +1,43 @@
-"""Turning a method's arguments into a command for the writer."""
+"""A command: one write as SQL takes it. Its fingerprint and receipt are stored formats."""
 
 import hashlib
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from ..core.errors import BadInput
-from ..core.models import Outcome
-from ..core.tracing import traced
-from .batcher import Answer, Command
-from .session import Scope, arguments
+Command = dict[str, Any]
+
+# The fields of `waitrow.command`. Whatever else a command holds is an argument of its verb alone.
+_ENVELOPE = frozenset(
+    (
+        *("verb", "namespace", "actor", "email", "sees", "writes", "run", "lease", "trace"),
+        *("receipt", "fingerprint", "verdicts", "hold_for", "by", "item_key", "payload", "metadata"),
+    )
+)
 
 
-def refused(error: BadInput) -> Answer:
-    return Answer(Outcome.INVALID, message=str(error), violations=error.violations)
+@dataclass(frozen=True, slots=True)
+class Verb:
+    fits: str = ""  # The part of the row's form that its payload must fit.
+    alone: bool = False  # Whether it may be slow, and so never shares a statement.
+
+
+VERBS: dict[str, Verb] = {}
+_PLAIN = Verb()
+
+
+def verb_of(command: Command) -> Verb:
+    return VERBS.get(command["verb"], _PLAIN)
+
+
+def packed(command: Command) -> Command:
+    if command.keys() <= _ENVELOPE:
+        return command
+    envelope: Command = {"args": {}}
+    for name, value in command.items():
+        (envelope if name in _ENVELOPE else envelope["args"])[name] = value
+    return envelope
 
 
 def digest(value: object) -> str:
@@ -22,31 +46,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(plain, order="sorted")).hexdigest()[:32]
 
 
-def _given(value: object) -> object:
+def given(value: object) -> object:
     """Arguments less their nulls, which mean absent. Users' JSON is already encoded, and so stays whole."""
     if isinstance(value, list):
-        return [*map(_given, value)]
+        return [*map(given, value)]
     if isinstance(value, dict):
         # A null in `changes` clears a field.
-        return {name: v if name == "changes" else _given(v) for name, v in value.items() if v is not None}
+        return {name: v if name == "changes" else given(v) for name, v in value.items() if v is not None}
     return value
-
-
-class Commands(Scope):
-    def _command(self, verb: str, clean: dict[str, Any]) -> Command:
-        clean["verb"] = verb
-        if key := clean.pop("idempotency_key", None):
-            clean["fingerprint"] = digest(_given(clean))
-            clean["receipt"] = digest([self.caller.namespace, self.caller.id, key])
-        return clean | self.caller.rights | self._fence
-
-    async def _write(self, verb: str, required: dict[str, Any], /, **optional: Any) -> Answer:
-        try:
-            clean = arguments(required, **optional)
-        except BadInput as error:
-            return refused(error)
-        return await self._submit(verb, clean)
-
-    async def _submit(self, verb: str, clean: dict[str, Any]) -> Answer:
-        command = self._command(verb, clean)
-        return await traced([command], self.services.writer.submit(command, self._connection))

@@ -1,28 +1,34 @@
-"""What every part of the `Engine` shares: the process's services, and who is acting."""
+"""A session: the process's services, who is acting, and how their reads and writes reach SQL."""
 
 from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import msgspec
 from typing_extensions import TypeForm
 
 from ..core import limits
 from ..core.caller import TRUSTED, Caller
-from ..core.errors import LimitExceeded
-from ..core.inputs import Arguments
+from ..core.errors import BadInput, LimitExceeded
 from ..core.loops import Loops
+from ..core.results import WriteResult
+from ..core.shapes import Shape
+from ..core.tracing import traced
 from ..core.values import parse
 from ..db.joining import Joinable, Joined, join
 from ..db.pool import Database, decode
+from .commands import Command, digest, given
+from .rendering import Statement, linked_statement, statement
+from .selection import From, Selection
 
 if TYPE_CHECKING:
     from ..db.doorbell import Doorbell
     from ..events.tailer import Feed
-    from .batcher import Writer
+    from .batcher import Answer, Writer
 
 T = TypeVar("T")
 
@@ -34,13 +40,6 @@ class Services:
     writer: Writer
     feed: Feed
     loops: Loops
-
-
-def arguments(required: dict[str, Any] | None = None, /, **optional: Any) -> dict[str, Any]:
-    """The arguments in their clean form, less the optional ones that are None."""
-    given = {name: value for name, value in optional.items() if value is not None}
-    clean: dict[str, Any] = parse(Arguments, required | given if required else given)
-    return clean
 
 
 class _Response:
@@ -61,7 +60,7 @@ class _Response:
         raise LimitExceeded("One response may read 128 MiB of JSON. Ask for fewer rows or fields.")
 
 
-class Scope:
+class Session:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.caller = TRUSTED
@@ -86,14 +85,72 @@ class Scope:
         return self._with(_fence={"run": run, "lease": lease})
 
     def _with(self, **changes: object) -> Self:
-        scope = copy.copy(self)
-        vars(scope).update(changes)
-        return scope
+        session = copy.copy(self)
+        vars(session).update(changes)
+        return session
 
-    async def _read(self, shape: TypeForm[T], routine: str, *args: object) -> T:
-        database, args = self.services.database, (self.caller.rights, *args)
+    # Writes
+
+    async def send(self, verb: str, arguments: dict[str, Any]) -> Answer:
+        """Carry out `verb`, with arguments that are already clean."""
+        command = self._command(verb, arguments)
+        return await traced([command], self.services.writer.submit(command, self._connection))
+
+    async def send_all(self, verb: str, shape: Any, entries: Sequence[object]) -> list[WriteResult]:
+        """Carry out `verb` for each entry, in one statement. One that is not of `shape` is refused alone."""
+        commands, malformed = [], {}
+        for index, entry in enumerate(entries):
+            try:
+                commands.append(self._command(verb, parse(shape, entry)))
+            except BadInput as error:
+                malformed[index] = error.refusal(WriteResult)
+        answers = iter(
+            await traced(commands, self.services.writer.submit_in_order(commands, self._connection))
+        )
+        return [malformed.get(index) or next(answers) for index in range(len(entries))]
+
+    def _command(self, verb: str, arguments: dict[str, Any]) -> Command:
+        command = {name: value for name, value in arguments.items() if value is not None}
+        command["verb"] = verb
+        if key := command.pop("idempotency_key", None):
+            command["fingerprint"] = digest(given(command))
+            command["receipt"] = digest([self.caller.namespace, self.caller.id, key])
+        return command | self.caller.rights | self._fence
+
+    # Reads
+
+    async def call(self, shape: TypeForm[T], routine: str, *args: object) -> T:
+        """A routine that takes the caller first."""
+        return decode(shape, await self._read(routine, self.caller.rights, *args))
+
+    async def render(self, shape: Shape, source: From[Any], selection: Selection) -> str:
+        """The selection as JSON, from one statement and so one snapshot."""
+        nodes = source.values.get("first", limits.PAGE) if shape.item else 1
+        return await self._render(
+            statement(shape, source.rows, selection), source.values, nodes, source.logged
+        )
+
+    async def render_link(self, model: type, parents: Sequence[object], link: Selection) -> list[msgspec.Raw]:
+        """The JSON of one link, for each of `parents`."""
+        compiled = linked_statement(model, link)
+        keys = [tuple(getattr(parent, name) for name in compiled.needs) for parent in parents]
+        distinct = [*dict.fromkeys(keys)]
+        values = {"parents": [dict(zip(compiled.needs, key, strict=True)) for key in distinct]}
+        texts = decode(list[msgspec.Raw], await self._render(compiled, values, len(distinct)))
+        return [*map(dict(zip(distinct, texts, strict=True)).__getitem__, keys)]
+
+    async def _render(
+        self, compiled: Statement, values: dict[str, Any], nodes: int, logged: bool = False
+    ) -> str:
+        if logged or compiled.logged:
+            await self.services.feed.publish()
+        arguments = compiled.arguments(values, self.caller.rights, nodes)
+        return await self._read("render", compiled.name, compiled.text, arguments)
+
+    async def _read(self, routine: str, *args: object) -> str:
+        database = self.services.database
         if self._connection is not None:
-            return decode(shape, await database.call(routine, *args, connection=self._connection))
+            return await database.call(routine, *args, connection=self._connection)
         if self._response is None:
-            return decode(shape, await database.read(routine, *args))
-        return decode(shape, await self._response.read(lambda: database.read(routine, *args)))
+            return await database.read(routine, *args)
+        return await self._response.read(lambda: database.read(routine, *args))

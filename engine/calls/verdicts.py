@@ -12,12 +12,11 @@ from cachetools import LRUCache
 
 from ..core import limits
 from ..core.errors import BadInput
-from ..core.models import Violation
+from ..core.results import Violation
 from ..db.joining import Joined
 from ..db.pool import Database, decode
+from .commands import verb_of
 
-# The part of a form that each verb's payload must fit.
-_PARTS = {"resolve": "schema", "fill": "schema", "add": "item_schema", "link": "item_schema"}
 _GUESSES = 4
 
 
@@ -75,7 +74,7 @@ class Forms:
 
     def guess(self, command: dict[str, Any]) -> None:
         """Check against the forms that were needed lately, which usually saves a round trip."""
-        part = _PARTS.get(command["verb"], "")
+        part = verb_of(command).fits
         for form in self._recent.get((command["namespace"], part), ()):
             payload = command.get("payload", b"{}")
             validator = self._validators.get((form, part))

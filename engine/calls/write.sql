@@ -1,58 +1,15 @@
 -- The one entry point for writes.
 
-create or replace function waitrow.write_row(c waitrow.command) returns waitrow.answer language plpgsql as $$
-declare
-  e waitrow.state;
-  a waitrow.answer;
-begin
-  if c.verb = 'claim' and c.actor is null then
-    return waitrow.invalid('caller', 'a claim needs someone to hold it: use engine.acting_as(Caller(id=...))');
-  end if;
-  e := waitrow.lock_target(c);
-  if e.id is null and c.hold_for > 0 and c."by" ? 'signal_key' then
-    a := waitrow.hold(c);
-    if a.outcome is not null then
-      return a;
-    end if;
-    e := waitrow.lock_target(c);
-  end if;
-  if e.id is null or not waitrow.allows(c.writes, e.role) then
-    return waitrow.unless_writable(e, c);
-  end if;
-  case c.verb
-    when 'add' then return waitrow.add(e, c);
-    when 'fill' then return waitrow.fill(e, c);
-    when 'resolve' then return waitrow.resolve(e, c);
-    when 'flag' then return waitrow.flag(e, c);
-    when 'claim' then return waitrow.claim(e, c);
-    when 'release' then return waitrow.give_up(e, c);
-    when 'update' then return waitrow.update(e, c);
-    when 'cancel' then return waitrow.cancel(e, c);
-  end case;
-end $$;
-
 create or replace function waitrow.apply(c waitrow.command) returns waitrow.answer language plpgsql as $$
 begin
-  if c.verb = 'checkpoint' then
-    return waitrow.checkpoint(c);
-  elsif c.lease is not null then
+  if c.lease is not null and c.verb <> 'checkpoint' then
     -- This lock blocks no wake or checkpoint, but terminating waits for it.
     perform from waitrow.runs where number = c.run and lease = c.lease for key share;
     if not found then
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
-  case c.verb
-    when 'create' then return waitrow.create_row(c);
-    when 'link' then return waitrow.link(c);
-    when 'remove' then return waitrow.remove(c);
-    when 'move' then return waitrow.move(c);
-    when 'start' then return waitrow.start(c);
-    when 'terminate', 'retry' then return waitrow.steer(c);
-    when 'save_form', 'save_knowledge' then return waitrow.save_version(c);
-    when 'temporal_register' then return waitrow.temporal_register(c);
-    else return waitrow.write_row(c);
-  end case;
+  return waitrow.dispatch(c);
 end $$;
 
 -- Inserting the receipt first makes a concurrent repeat wait for this transaction.
@@ -95,7 +52,7 @@ declare
 begin
   for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
     if c.verb = 'add' and c."by" = previous and not c."by" ? 'facet'
-       and num_nonnulls(c.receipt, c.lease, c.metadata) = 0 then
+       and num_nonnulls(c.receipt, c.lease, c.metadata, c.args) = 0 then
       if e.id is null then
         e := waitrow.lock_target(c);
         stored := e.version;
@@ -145,13 +102,13 @@ begin
   begin
     answers := waitrow.apply_all(commands);
     if exists (select from unnest(answers) where unchecked is not null) then
-      raise sqlstate 'WR000';
+      raise sqlstate 'WR009';
     elsif joined then
       -- Only the caller knows when this commits, so the bell has to ride along.
       perform pg_notify('waitrow', 'changes runs');
     end if;
   exception
-    when sqlstate 'WR000' then null;
+    when sqlstate 'WR009' then null;
     when lock_not_available or deadlock_detected then
       if joined then
         raise;  -- The caller's earlier locks may be part of it, so only the caller can start over.

@@ -1,44 +1,53 @@
-"""Forms and knowledge: immutable versions that rows refer to."""
+"""Forms: the JSON Schemas that a role's answers must fit, in versions that never change."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from ..calls.commands import Commands, refused
-from ..calls.session import arguments
+from typing_extensions import Doc
+
+from ..calls.declare import command, query
+from ..calls.selection import From
 from ..calls.verdicts import check_schema
-from ..core.errors import BadInput
-from ..core.models import Form, FormResult, Knowledge, KnowledgeResult
+from ..core.results import Result
+from ..core.shapes import Uuid
+from ..core.values import Json, Key, Version
+
+Role = Annotated[Key, Doc("The role that the form belongs to.")]
+AtVersion = Annotated[Version | None, Doc("The version, by default the latest.")]
+_SCHEMA = Doc("The JSON Schema of resolves and fills.")
+_ITEM_SCHEMA = Doc("The JSON Schema of an accumulator's payloads.")
 
 
-class Catalog(Commands):
-    async def save_form(self, role: str, schema: Any, item_schema: Any = None) -> FormResult:
-        """Append a version of a role's form, unless it equals the latest."""
-        try:
-            clean = arguments({"role": role, "schema": schema}, item_schema=item_schema)
-            check_schema("schema", clean["schema"])
-            if item_schema is not None:
-                check_schema("itemSchema", clean["item_schema"])
-        except BadInput as error:
-            return refused(error).carrying(FormResult, Form)
-        return (await self._submit("save_form", {"detail": clean})).carrying(FormResult, Form)
+@dataclass(slots=True)
+class Form:
+    """One immutable version of a role's form."""
 
-    async def form(self, role: str, version: int | None = None) -> Form | None:
-        """A version of a role's form, by default the latest."""
-        clean = arguments({"role": role}, version=version)
-        return await self._read(Form | None, "read_form", clean["role"], clean.get("version"))
+    id: Annotated[Uuid, Doc("Unique to this version, for client caches.")]
+    role: Annotated[str, Doc("The role that it belongs to.")]
+    version: Annotated[int, Doc("Counts from 1.")]
+    schema: Annotated[Any, _SCHEMA]
+    item_schema: Annotated[Any | None, _ITEM_SCHEMA]
 
-    async def save_knowledge(self, domain: str, key: str, data: Any) -> KnowledgeResult:
-        """Append a version of a knowledge entry, unless it equals the latest."""
-        try:
-            answer = await self._submit(
-                "save_knowledge", {"detail": arguments({"domain": domain, "key": key, "data": data})}
-            )
-        except BadInput as error:
-            answer = refused(error)
-        return answer.carrying(KnowledgeResult, Knowledge)
 
-    async def knowledge(self, domain: str, key: str, version: int | None = None) -> Knowledge | None:
-        """A version of a knowledge entry, by default the latest. Only admins read these directly."""
-        clean = arguments({"domain": domain, "key": key}, version=version)
-        return await self._read(
-            Knowledge | None, "read_knowledge", clean["domain"], clean["key"], clean.get("version")
-        )
+@dataclass(slots=True)
+class FormResult(Result):
+    """How saving a form ended."""
+
+    form: Annotated[Form | None, Doc("The new version, or the latest if nothing changed.")] = None
+
+
+# Alone, since a new form must commit before other writes are checked against it.
+@command("save_form", FormResult, alone=True)
+def save_form(
+    role: Role, schema: Annotated[Json, _SCHEMA], item_schema: Annotated[Json | None, _ITEM_SCHEMA] = None
+) -> None:
+    """Append a version of a role's form, unless it equals the latest. For admins."""
+    check_schema("schema", schema)
+    if item_schema is not None:
+        check_schema("itemSchema", item_schema)
+
+
+@query
+def form(role: Role, version: AtVersion = None) -> From[Form | None]:
+    """A version of a role's form: the JSON Schemas that answers to its rows must fit."""
+    return From("waitrow.visible_form($who, $role, $version)", role=role, version=version)

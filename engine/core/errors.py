@@ -1,8 +1,10 @@
 """What the engine raises. An expected refusal of a write is an outcome, not one of these."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
-from .models import Violation
+from .results import Outcome, Result, Violation
+
+R = TypeVar("R", bound=Result)
 
 
 class WaitrowError(Exception):
@@ -19,6 +21,10 @@ class BadInput(WaitrowError):
     def __init__(self, *violations: Violation) -> None:
         super().__init__("; ".join(map(str, violations[:5])))
         self.violations = list(violations)
+
+    def refusal(self, result: type[R]) -> R:
+        """How a write says this."""
+        return result(Outcome.INVALID, False, str(self), self.violations)
 
 
 class CursorExpired(WaitrowError):

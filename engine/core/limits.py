@@ -19,4 +19,5 @@ VIOLATIONS = 100
 REQUEST_BYTES = 8 * MIB
 RESPONSE_BYTES = 128 * MIB
 DURATION = timedelta(days=36_525)
+USUAL_HOLD = timedelta(minutes=10)
 HOLD = timedelta(days=7)

@@ -1,7 +1,7 @@
 """The scalar values that the engine accepts, as pydantic types."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -15,18 +15,36 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     PlainValidator,
     TypeAdapter,
     ValidationError,
+    with_config,
 )
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from . import limits
-from .errors import BadInput
+from .errors import BadInput, LimitExceeded
 from .exact_json import Misplaced, encode_exactly
-from .models import Violation
+from .results import Violation
+from .shapes import JSON, Scalar
+
+# An input is a TypedDict, whose keys may be in snake case or in camel case.
+checked = with_config(ConfigDict(extra="forbid", alias_generator=to_camel, validate_by_name=True))
+
+_TOO_MANY_TO_LIST = 10_000
+_PLAIN_WORDS = {
+    "missing": "is required",
+    "string_type": "must be a string",
+    "string_unicode": "must not contain a lone surrogate",
+    "int_type": "must be a whole number",
+    "float_type": "must be a number",
+    "bool_type": "must be true or false",
+    "list_type": "must be a list",
+    "dict_type": "must be a JSON object",
+}
 
 
 @lru_cache(maxsize=1024)  # Bounded: Temporal's sandbox makes a workflow's models anew for every run.
@@ -39,15 +57,22 @@ def parse(shape: Any, value: object) -> Any:
     try:
         return adapter(shape).validate_python(value)
     except ValidationError as error:
+        if error.error_count() > _TOO_MANY_TO_LIST:
+            raise too_many_faults(error.error_count()) from None
         raise BadInput(*map(_violation, error.errors()[: limits.VIOLATIONS])) from None
+
+
+def too_many_faults(count: int) -> BadInput:
+    return BadInput(Violation([], f"The request has {count} wrong fields."))
 
 
 def _violation(error: ErrorDetails) -> Violation:
     path = [to_camel(str(part)) for part in error["loc"]]
     if error["type"] == "extra_forbidden":
-        return Violation([*path[:-1], str(error["loc"][-1])], "is not a known field")
+        return Violation([*path[:-1], str(error["loc"][-1])[: limits.ID_LENGTH]], "is not a known field")
     cause = error.get("ctx", {}).get("error")
-    return Violation([*path, *getattr(cause, "path", ())], str(cause or error["msg"]))
+    message = str(cause or _PLAIN_WORDS.get(error["type"], error["msg"]))
+    return Violation([*path, *getattr(cause, "path", ())], message)
 
 
 # Text
@@ -89,11 +114,27 @@ Key = Annotated[str, Field(min_length=1, max_length=limits.KEY_LENGTH), AfterVal
 ItemKey = Annotated[Key, AfterValidator(_unreserved)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_text)]
 Text = Annotated[str, Field(max_length=limits.DESCRIPTION_LENGTH), AfterValidator(_text)]
-RowId = Annotated[str, PlainValidator(_row_id, json_schema_input_type=str)]
+RowId = Annotated[str, PlainValidator(_row_id), Scalar("ID", "uuid")]
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31), NUMBER]
 Version = Annotated[int, Field(ge=1, lt=2**31), NUMBER]
 Serial = Annotated[int, Field(ge=0, lt=2**63)]
 PageSize = Annotated[int, Field(ge=0, le=limits.PAGE), NUMBER]
+
+# Lists
+
+
+def _bulk(entries: object) -> object:
+    if not isinstance(entries, Sequence) or isinstance(entries, str | bytes):
+        raise ValueError("must be a list")
+    if len(entries) > limits.PAGE:
+        raise LimitExceeded(f"A bulk write takes at most {limits.PAGE} entries, not {len(entries)}.")
+    return entries
+
+
+FEW = Field(max_length=limits.CONDITIONS)
+MANY = Field(max_length=limits.PAGE)
+BULK = BeforeValidator(_bulk)
+Roles = Annotated[list[Key], MANY]
 
 # Time
 
@@ -135,7 +176,7 @@ def _seconds(value: object, *, zero: bool, longest: timedelta) -> float:
 
 
 def _duration(*, zero: bool = False, longest: timedelta = limits.DURATION) -> PlainValidator:
-    return PlainValidator(partial(_seconds, zero=zero, longest=longest), json_schema_input_type=str)
+    return PlainValidator(partial(_seconds, zero=zero, longest=longest))
 
 
 def _moment(value: object) -> datetime:
@@ -147,11 +188,13 @@ def _moment(value: object) -> datetime:
     raise ValueError("must be a date and time with a time zone, like 2026-01-31T09:00:00Z")
 
 
+_DURATION = Scalar("Duration")
+
 # Durations come out as seconds, so that no time zone can stretch a day.
-Duration = Annotated[str | timedelta, _duration()]
-Delay = Annotated[str | timedelta, _duration(zero=True)]
-HoldFor = Annotated[str | timedelta, _duration(zero=True, longest=limits.HOLD)]
-Moment = Annotated[datetime | str, PlainValidator(_moment, json_schema_input_type=datetime)]
+Duration = Annotated[str | timedelta, _duration(), _DURATION]
+Delay = Annotated[str | timedelta, _duration(zero=True), _DURATION]
+HoldFor = Annotated[str | timedelta, _duration(zero=True, longest=limits.HOLD), _DURATION]
+Moment = Annotated[datetime | str, PlainValidator(_moment)]
 
 # JSON
 
@@ -176,7 +219,7 @@ def _object(value: object, *, limit: int, reserved: re.Pattern[str] | None) -> m
 
 def _json_object(limit: int, reserved: str | None = None) -> PlainValidator:
     check = partial(_object, limit=limit, reserved=re.compile(reserved) if reserved else None)
-    return PlainValidator(check, json_schema_input_type=dict[str, Any])
+    return PlainValidator(check)
 
 
 def _with_a_point(number: str) -> msgspec.Raw:
@@ -192,11 +235,9 @@ def _for_jsonb(text: msgspec.Raw) -> msgspec.Raw:
 
 
 # JSON values come out encoded, ready to be embedded in a command.
-Object = Mapping[str, Any] | BaseModel
-Json = Annotated[Any, PlainValidator(lambda value: _json(value), json_schema_input_type=Any)]
-FacetValue = Annotated[
-    Any, PlainValidator(lambda value: _json(value, limits.METADATA_BYTES), json_schema_input_type=Any)
-]
+Object = Annotated[Mapping[str, Any] | BaseModel, JSON]
+Json = Annotated[Any, PlainValidator(lambda value: _json(value))]
+FacetValue = Annotated[Any, PlainValidator(lambda value: _json(value, limits.METADATA_BYTES))]
 Payload = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"\$")]
 Envelope = Annotated[Object, _json_object(limits.PAYLOAD_BYTES, r"batch_(items|filled_at|filled_by|flags)\Z")]
 Metadata = Annotated[

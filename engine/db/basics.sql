@@ -1,4 +1,4 @@
--- The clock, rights, limits and the shape of an answer.
+-- The clock, JSON, rights and limits.
 
 -- Every stamp and deadline reads this. The pytest plugin replaces it.
 create or replace function waitrow.clock() returns timestamptz language sql as $$ select clock_timestamp() $$;
@@ -22,17 +22,37 @@ create or replace function waitrow.merged(a json, b json) returns json language 
               else (left(rtrim(a::text), -1) || ',' || substr(b::text, 2))::json end
 $$;
 
+-- A key that SQL does not know would otherwise be passed over, and an unknown filter match every row.
+create or replace function waitrow.refuse_unknown(given json, known text[]) returns void
+language plpgsql immutable strict as $$
+declare
+  unknown text := (select key from json_object_keys(given) key where key <> all(known) limit 1);
+begin
+  if unknown is not null then
+    raise 'The database''s routines do not know the key %.', to_json(unknown) using errcode = 'WR002';
+  end if;
+end $$;
+
+create or replace function waitrow.only_keys(given jsonb, known text[]) returns boolean
+language plpgsql immutable as $$
+begin
+  if given - known <> '{}' then
+    perform waitrow.refuse_unknown(given::json, known);
+  end if;
+  return true;
+end $$;
+
+-- Immutable, so that it is looked up once for each plan. Types change only along with the routines.
+create or replace function waitrow.fields_of(type regclass) returns text[] language sql immutable as $$
+  select array(select attname::text from pg_attribute where attrelid = type and attnum > 0)
+$$;
+
 -- Rights are lists of roles, and null for an admin.
 create or replace function waitrow.allows(rights text[], role text) returns boolean language sql immutable as $$
   select rights is null or (role = any(rights)) is true
 $$;
 
 -- Written so that no index can serve it: a lookup by key must never be planned by namespace.
-create or replace function waitrow.sees(c waitrow.command, namespace text, role text) returns boolean
-language sql immutable as $$
-  select (namespace = c.namespace and waitrow.allows(c.sees, role)) is true
-$$;
-
 create or replace function waitrow.sees(who jsonb, namespace text, role text) returns boolean
 language sql immutable as $$
   select (namespace = who ->> 'namespace' and (not who ? 'sees' or who -> 'sees' ? role)) is true
@@ -49,36 +69,6 @@ language sql immutable as $$
   select 160 + octet_length(key) + coalesce(octet_length(payload::text), 0) + coalesce(octet_length(actor), 0)
 $$;
 
--- Refuses a read before it builds more JSON than one response may hold.
-create or replace function waitrow.afford(bytes numeric) returns boolean language plpgsql immutable as $$
-begin
-  if bytes > 128 << 20 then
-    raise 'One response may read 128 MiB of JSON. Ask for fewer rows or fields.' using errcode = 'WR001';
-  end if;
-  return true;
-end $$;
-
 create or replace function waitrow.is_writable() returns json language sql as $$
   select to_json(not current_setting('transaction_read_only')::boolean)
 $$;
-
-create or replace function waitrow.answer(
-  outcome text, ok boolean, message text default null, e waitrow.state default null, detail json default null
-) returns waitrow.answer language sql immutable as $$
-  select row(outcome, ok, message, '[]', false, e.id, e.count, e.max - e.count, false, e.workflow_id,
-             null, detail, null)::waitrow.answer
-$$;
-
-create or replace function waitrow.refusal(outcome text, message text, e waitrow.state default null)
-returns waitrow.answer language sql immutable as $$
-  select waitrow.answer(outcome, false, message, e)
-$$;
-
-create or replace function waitrow.invalid(path text, message text, e waitrow.state default null)
-returns waitrow.answer language plpgsql immutable as $$
-declare
-  a waitrow.answer := waitrow.refusal('invalid', path || ': ' || message, e);
-begin
-  a.violations := jsonb_build_array(jsonb_build_object('path', string_to_array(path, '.'), 'message', message));
-  return a;
-end $$;

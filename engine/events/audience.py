@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from ..core.caller import Caller
-from ..core.models import Event
+from .event import Event
 
 BACKLOG = 2_000
 

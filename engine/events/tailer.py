@@ -11,11 +11,12 @@ import msgspec
 
 from ..core.errors import BadInput, CursorExpired
 from ..core.loops import Loops
-from ..core.models import Event, Violation
+from ..core.results import Violation
 from ..core.tasks import log, patiently, wait_for
 from ..db.doorbell import Doorbell
 from ..db.pool import Database, decode
 from .audience import Audience, Follower, Interest, Watcher
+from .event import Event
 
 PAGE = 1_000
 POLL_SECONDS = 1.0

@@ -38,12 +38,16 @@ create or replace function waitrow.outline(e waitrow.escalations) returns jsonb 
   select e.metadata || waitrow.counters(e.kind, e.count, e.max)
 $$;
 
-create or replace function waitrow.metadata(e waitrow.escalations) returns jsonb language sql stable as $$
-  select case when e.kind = 'single' then e.metadata else waitrow.outline(e) || waitrow.key_lists(e.id, e.kind) end
+-- A row's metadata as readers see it. It takes columns, since passing a row copies it whole.
+create or replace function waitrow.facets(row_id uuid, kind waitrow.kind, count int, max int, stored jsonb)
+returns jsonb language sql stable as $$
+  select case when kind = 'single' then stored
+              else stored || waitrow.counters(kind, count, max) || waitrow.key_lists(row_id, kind) end
 $$;
 
 create or replace function waitrow.facet(e waitrow.escalations, key text) returns jsonb language sql stable as $$
-  select case when key in ('batch_pending', 'batch_keys', 'accumulate_keys') then waitrow.metadata(e) -> key
+  select case when key in ('batch_pending', 'batch_keys', 'accumulate_keys')
+                then waitrow.facets(e.id, e.kind, e.count, e.max, e.metadata) -> key
               when key = any(waitrow.derived_names()) then waitrow.outline(e) -> key
               else e.metadata -> key end
 $$;

@@ -1,10 +1,21 @@
 -- Which rows a filter matches, for searches and writes alike.
 
+drop type if exists waitrow.filter cascade;
+
+create type waitrow.filter as (
+  namespace text, actor text, now timestamptz, ids uuid[],
+  roles text[], statuses waitrow.status[], kinds waitrow.kind[], types text[], subtypes text[],
+  entity text, workflow_id text, assigned_to text, available boolean,
+  facets jsonb, any_of jsonb[], none_of jsonb[], has_keys text[], ranges jsonb,
+  created_after timestamptz, settled_after timestamptz, expires_within float8
+);
+
 create or replace function waitrow.filter(given jsonb, namespace text, actor text, rights text[])
 returns waitrow.filter language plpgsql stable as $$
 declare
   f waitrow.filter := jsonb_populate_record(null::waitrow.filter, given);
 begin
+  perform waitrow.only_keys(given, waitrow.fields_of('waitrow.filter'));
   f.namespace := namespace;
   f.actor := actor;
   f.now := waitrow.clock();

@@ -1,21 +1,24 @@
-"""Reading rows and their items."""
+"""Finding rows and their items."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from types import GenericAlias
-from typing import Any, Literal, get_args
+from typing import Annotated, Any
 
+from pydantic import PlainValidator
 from pydantic.alias_generators import to_camel
+from typing_extensions import Doc
 
-from ..calls.session import Scope, arguments
-from ..core.inputs import Filter, Order, Selector
-from ..core.models import Escalation, FacetCount, FacetStats, HeldWrite, Item, OrderField, Page, Queue
-from ..core.paging import page, read_cursor, write_cursor
+from ..calls.arguments import IdempotencyKey
+from ..calls.declare import command, link, query
+from ..calls.selection import From, parts
+from ..core.cursors import After, First, read_cursor
+from ..core.paging import Page
+from ..core.results import WriteResult
 from ..core.values import Integer, Moment, RowId
-
-# The parts of a row that can be large, and so are read only on request.
-Part = Literal["metadata", "envelope", "resolver_payload", "pending_keys", "flags", "form", "lookup"]
-WHOLE: frozenset[Part] = frozenset(get_args(Part))
-PARTS_BY_FIELD = {to_camel(part): part for part in get_args(Part)}
+from ..waits.arguments import By, Selector
+from ..waits.claims import ClaimFor
+from ..waits.row import Escalation, Item
+from .filter import Filter, Order, OrderBy, OrderField, RowFilter
 
 _SORT_VALUES: dict[str, Any] = {
     "priority": Integer,
@@ -26,93 +29,109 @@ _SORT_VALUES: dict[str, Any] = {
 }
 
 
-def _sort_keys(order_by: list[Order] | None) -> dict[str, bool]:
-    """Each column to sort on and whether it descends, ending in a tie-break that is unique."""
+_PARTS = {spelling: part for part in parts(Escalation) for spelling in (part, to_camel(part))}
+_LISTED = ", ".join(map(to_camel, parts(Escalation)))
+
+
+def _parts(names: object) -> list[str]:
+    if not isinstance(names, list | tuple | set | frozenset):
+        raise ValueError("must be a list")
+    if not all(isinstance(name, str) and name in _PARTS for name in names):
+        raise ValueError(f"may name only {_LISTED}")
+    return [_PARTS[name] for name in names]
+
+
+Include = Annotated[
+    Collection[str] | None,
+    PlainValidator(_parts),
+    Doc(f"Which of a row's large parts to return: {_LISTED}."),
+]
+
+
+def selected(by: Selector) -> From[Escalation | None]:
+    return From("waitrow.row_by_id($who, waitrow.selected_id($who, $by))", by=by)
+
+
+@query
+def escalation(by: By, *, include: Include = None) -> From[Escalation | None]:
+    """One row, if the caller can see one that `by` selects. Its `form` says what answers must fit."""
+    return selected(by)
+
+
+def ordered(order_by: list[Order] | None, after: str | None) -> dict[str, Any]:
+    """The `$ordering` and `cursor` of a page of rows. Its keys end in a tie-break that is unique."""
     keys: dict[str, bool] = {}
     for order in order_by or [{"field": OrderField.PRIORITY}]:
         keys.setdefault(order["field"].name.lower(), bool(order.get("descending")))
     keys["id"] = keys.setdefault("created_at", False)
-    return keys
+    listing = "rows by " + ", ".join(f"-{key}" if down else key for key, down in keys.items())
+    place = read_cursor(listing, GenericAlias(tuple, tuple(_SORT_VALUES[key] for key in keys)), after)
+    values = ", ".join(f"${key}" for key in keys)
+    return {
+        "ordering": {"keys": [*keys], "descending": [*keys.values()], "after": place},
+        "cursor": f"waitrow.page_cursor('{listing}', json_build_array({values}))",
+        "after": place,
+    }
 
 
-def _item_cursor(item: Item) -> str:
-    return write_cursor("items", item.position)
+@query
+def escalations(
+    filter: RowFilter = None,
+    *,
+    order_by: OrderBy = None,
+    first: First = 50,
+    after: After = None,
+    include: Include = None,
+) -> From[Page[Escalation]]:
+    """A page of the rows that match, by priority and then age unless ordered otherwise.
+
+    For work to do, pass `available: true`. The facets `{"accumulate_keys": ["ORD-9"]}` find the container
+    that holds a key, and `{"batch_pending": ["weld"]}` the batches that still lack one.
+    """
+    return From(
+        "waitrow.search($who, $filter, $ordering, $most)",
+        total="waitrow.count_rows($who, $filter)",
+        filter=filter or {},
+        first=first,
+        **ordered(order_by, after),
+    )
 
 
-class Reads(Scope):
-    async def escalation(self, by: Selector, *, include: Collection[Part] = WHOLE) -> Escalation | None:
-        """One row, or None if the caller can see none that `by` selects."""
-        rows = await self._read(list[Escalation], "read_selected", arguments({"by": by})["by"], [*include])
-        return rows[0] if rows else None
+@command("claim")
+def claim_next(
+    filter: Annotated[Filter, Doc("Which rows to choose among.")],
+    *,
+    duration: ClaimFor = None,
+    idempotency_key: IdempotencyKey = None,
+) -> None:
+    """Claim the first unclaimed row that matches, by priority and then age. Callers never share a row."""
 
-    async def escalations_by_id(
-        self, ids: Sequence[str], *, include: Collection[Part] = WHOLE
-    ) -> dict[str, Escalation]:
-        """The visible rows among `ids`, in one statement."""
-        rows = await self._read(list[Escalation], "read_rows", arguments({"ids": ids})["ids"], [*include])
-        return {row.id: row for row in rows}
 
-    async def escalations(
-        self,
-        filter: Filter | None = None,
-        *,
-        order_by: Sequence[Order] | None = None,
-        first: int = 50,
-        after: str | None = None,
-        include: Collection[Part] = WHOLE,
-    ) -> Page[Escalation]:
-        """A page of the rows that match, by priority and then age unless ordered otherwise."""
-        clean = arguments({"filter": filter or {}, "first": first}, order_by=order_by)
-        keys = _sort_keys(clean.get("order_by"))
-        listing = "rows by " + ", ".join(f"-{key}" if down else key for key, down in keys.items())
-        place = read_cursor(listing, GenericAlias(tuple, tuple(_SORT_VALUES[key] for key in keys)), after)
-        order = {"keys": [*keys], "descending": [*keys.values()], "after": place}
-        rows = await self._read(
-            list[Escalation], "search", clean["filter"], order, clean["first"] + 1, [*include]
-        )
-        return page(rows, clean["first"], lambda row: write_cursor(listing, [getattr(row, k) for k in keys]))
+@link(Escalation, "items")
+def _items(first: First = 100, after: After = None) -> From[Page[Item]]:
+    """Its items, in the order in which they arrived."""
+    return From(
+        "waitrow.items_of($id, $after, $most)",
+        cursor="waitrow.page_cursor('items', to_json($position))",
+        total="coalesce($count, 0)",
+        first=first,
+        after=read_cursor("items", Integer, after),
+    )
 
-    async def count_escalations(self, filter: Filter | None = None) -> int:
-        """How many rows match."""
-        return await self._read(int, "count_rows", arguments({"filter": filter or {}})["filter"])
 
-    async def items(self, by: Selector, *, first: int = 100, after: str | None = None) -> Page[Item] | None:
-        """A page of a row's items in arrival order, or None if there is no such row."""
-        row = await self.escalation(by, include=())
-        return (await self.items_of([row.id], first=first, after=after))[0] if row else None
+@query
+def items(by: By, *, first: First = 100, after: After = None) -> From[Page[Item] | None]:
+    """What an accumulator holds, or what a batch has been filled with, in the order of arrival."""
+    return _items(first, after).under(Escalation, selected(by))
 
-    async def items_of(
-        self, ids: Sequence[str], *, first: int = 100, after: str | None = None
-    ) -> list[Page[Item]]:
-        """A page of items for each of `ids`, in one statement."""
-        clean = arguments({"ids": ids, "first": first})
-        place = read_cursor("items", Integer, after) or 0
-        lists = await self._read(list[list[Item]], "read_items", clean["ids"], clean["first"] + 1, place)
-        return [page(items, clean["first"], _item_cursor) for items in lists]
 
-    async def facet_counts(
-        self, key: str, filter: Filter | None = None, *, first: int = 50
-    ) -> list[FacetCount]:
-        """How many matching rows have each value of a facet, commonest first. Lists count by element."""
-        clean = arguments({"key": key, "filter": filter or {}, "first": first})
-        return await self._read(
-            list[FacetCount], "facet_counts", clean["filter"], clean["key"], clean["first"]
-        )
+@link(Item, "reciprocal")
+def _reciprocal() -> From[Escalation | None]:
+    """That row, if the caller may see it."""
+    return From("waitrow.row_by_id($who, $reciprocal_id)")
 
-    async def facet_stats(self, key: str, filter: Filter | None = None) -> FacetStats:
-        """Aggregates over the matching rows on which a facet is a number."""
-        clean = arguments({"key": key, "filter": filter or {}})
-        return await self._read(FacetStats, "facet_stats", clean["filter"], clean["key"])
 
-    async def facet_keys(self, filter: Filter | None = None) -> list[str]:
-        """The names of the facets on the matching rows."""
-        return await self._read(list[str], "facet_keys", arguments({"filter": filter or {}})["filter"])
-
-    async def queues(self) -> list[Queue]:
-        """The pending work of each role that the caller can see."""
-        return await self._read(list[Queue], "queues")
-
-    async def held_writes(self, signal_key: str) -> list[HeldWrite]:
-        """What became of the caller's early writes to a signal key, in arrival order."""
-        clean = arguments({"signal_key": signal_key})
-        return await self._read(list[HeldWrite], "read_held", clean["signal_key"])
+@link(WriteResult, "escalation")
+def _written() -> From[Escalation | None]:
+    """The row, read just after the write."""
+    return From("waitrow.row_by_id($who, $escalation_id)")

@@ -12,9 +12,10 @@ from temporalio.common import RawValue, RetryPolicy
 
 from ..core import limits
 from ..core.errors import LimitExceeded
-from ..core.models import JsonObject, Status
-from ..workflows.authoring.waits import host, shape_of, waited_twice
+from ..core.shapes import JsonObject
+from ..waits.row import Status
 from ..workflows.errors import WaitRefused
+from ..workflows.hosts import host, shape_of, waited_twice
 from .messages import (
     CANCEL,
     LINEAGE,

@@ -6,8 +6,9 @@ import msgspec
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from ..core.models import JsonObject, Status
+from ..core.shapes import JsonObject
 from ..db.pool import decode
+from ..waits.row import Status
 
 T = TypeVar("T")
 

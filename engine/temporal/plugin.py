@@ -8,8 +8,8 @@ from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from ..core.errors import BadInput, LimitExceeded, SetupError
-from ..core.inputs import declare
 from ..engine import Engine
+from ..waits.options import declare
 from ..workflows.errors import WaitRefused
 from .activities import Activities
 from .host import HostInterceptor

@@ -29,21 +29,21 @@ $$;
 
 -- Creates the row, or takes it back for a retried activity, a retried or reset run, or a run that
 -- continues one which left the wait open. A wait that an earlier run finished is not given out twice.
-create or replace function waitrow.temporal_register(c waitrow.command) returns waitrow.answer
-language plpgsql as $$
+create or replace function waitrow.on_temporal_register(c waitrow.command, declaration json, detail json)
+returns waitrow.answer language plpgsql as $$
 declare
   d record;
   owner waitrow.runs;
   w waitrow.temporal_waits;
   a waitrow.answer;
-  key text := c.declaration ->> 'signal_key';
+  key text := declaration ->> 'signal_key';
   first_check timestamptz := waitrow.clock() + interval '1 minute';
 begin
-  select * into d from json_to_record(c.detail) d (
+  select * into d from json_to_record(detail) d (
     route text, workflow_id text, workflow_type text, chain text, generation bigint, carried text[], shape text);
   owner.id := d.workflow_id;
   owner.type := d.workflow_type;
-  a := waitrow.create_row(c, owner);
+  a := waitrow.create_row(c, declaration, owner);
   if a.ok then
     insert into waitrow.temporal_waits (escalation_id, route, workflow_id, chain, generation, shape, check_at)
     values (a.escalation_id, d.route, d.workflow_id, d.chain, d.generation, d.shape, first_check);
@@ -85,7 +85,7 @@ begin
       and (status = 'pending' and (keys is null or keys ? signal_key)) is true
     order by id for no key update
   loop
-    perform waitrow.cancel(e, null::waitrow.command);
+    perform waitrow.on_cancel(e, null::waitrow.command);
     -- Only a run that was reset meanwhile still waits. Sent at once, this would race the run's own ending.
     update waitrow.temporal_waits set wake_at = wake_at + interval '10 seconds' where escalation_id = e.id;
   end loop;

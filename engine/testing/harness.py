@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..core.models import Workflow
 from ..core.values import Delay, parse
 from ..engine import Engine
 from ..settings import EngineSettings
 from ..waits.timers import fire_timers
 from ..workflows.definitions import WorkflowType, workflows_in
+from ..workflows.run import Workflow
 from ..workflows.runtime.worker import Worker
 
 

@@ -63,7 +63,7 @@ begin
   return waitrow.save(e, c, 'accepted');
 end $$;
 
-create or replace function waitrow.add(e waitrow.state, c waitrow.command) returns waitrow.answer
+create or replace function waitrow.on_add(e waitrow.state, c waitrow.command) returns waitrow.answer
 language plpgsql as $$
 begin
   return coalesce(

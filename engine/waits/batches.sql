@@ -29,13 +29,13 @@ begin
   return e;
 end $$;
 
-create or replace function waitrow.fill(e waitrow.state, c waitrow.command) returns waitrow.answer
-language plpgsql as $$
+create or replace function waitrow.on_fill(e waitrow.state, c waitrow.command, assert_claim boolean)
+returns waitrow.answer language plpgsql as $$
 declare
   a waitrow.answer := coalesce(
     waitrow.unless_open(e, c.item_key),
     waitrow.unless_fits(e, waitrow.entry_size(c.item_key, c.payload, c.actor)),
-    case when c.assert_claim then waitrow.unless_unclaimed(e, c, true) end,
+    case when assert_claim then waitrow.unless_unclaimed(e, c, true) end,
     waitrow.unless_patch_fits(e, c.metadata),
     waitrow.unless_valid(e, c, 'schema', c.payload));
 begin
@@ -49,10 +49,10 @@ begin
   return waitrow.save(e, c, 'accepted');
 end $$;
 
-create or replace function waitrow.flag(e waitrow.state, c waitrow.command) returns waitrow.answer
+create or replace function waitrow.on_flag(e waitrow.state, c waitrow.command, label text) returns waitrow.answer
 language plpgsql as $$
 declare
-  needed int := waitrow.entry_size(c.item_key || c.label, c.payload, c.actor);
+  needed int := waitrow.entry_size(c.item_key || label, c.payload, c.actor);
   growth int := needed - coalesce((select size from waitrow.flags where escalation_id = e.id and key = c.item_key), 0);
   a waitrow.answer := coalesce(waitrow.unless_open(e, c.item_key), waitrow.unless_fits(e, growth));
 begin
@@ -61,7 +61,7 @@ begin
   end if;
   delete from waitrow.flags where escalation_id = e.id and key = c.item_key;
   insert into waitrow.flags (escalation_id, key, size, at, label, actor, payload)
-  values (e.id, c.item_key, needed, waitrow.clock(), c.label, c.actor, c.payload);
+  values (e.id, c.item_key, needed, waitrow.clock(), label, c.actor, c.payload);
   e.bytes := e.bytes + growth;
   if e.wake_on_flag then
     return waitrow.settle(e, c, 'completed', 'flag');

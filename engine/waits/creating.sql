@@ -1,5 +1,14 @@
 -- Creating a row, complete from its first moment: facets, items, timer and early writes.
 
+drop type if exists waitrow.declaration cascade;
+
+create type waitrow.declaration as (
+  signal_key text, role text, type text, subtype text, priority int, description text, entity text,
+  workflow_type text, metadata jsonb, envelope json, schema_version int, lookups jsonb, timeout float8,
+  assignee text, duration_minutes int, batch text[], filled json, partial_on_timeout boolean,
+  wake_on_flag boolean, accumulate jsonb
+);
+
 create or replace function waitrow.unless_declarable(c waitrow.command, d waitrow.declaration, e waitrow.state)
 returns waitrow.answer language plpgsql as $$
 declare
@@ -16,7 +25,7 @@ begin
       'schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
   end if;
   if d.lookups is not null then
-    select name into missing from waitrow.looked_up(c.namespace, d.lookups) where entry is null;
+    select name into missing from waitrow.looked_up(c.namespace, d.lookups) where data is null;
     if found then
       return waitrow.invalid(
         'lookups', format('%s names a knowledge entry or version that does not exist', to_json(missing)));
@@ -42,10 +51,10 @@ begin
 end $$;
 
 -- `owner` is the run that will wait on the row, if any.
-create or replace function waitrow.create_row(c waitrow.command, owner waitrow.runs default null)
+create or replace function waitrow.create_row(c waitrow.command, declaration json, owner waitrow.runs)
 returns waitrow.answer language plpgsql as $$
 declare
-  d waitrow.declaration := json_populate_record(null::waitrow.declaration, c.declaration);
+  d waitrow.declaration := json_populate_record(null::waitrow.declaration, declaration);
   now timestamptz := waitrow.clock();
   taken text := format('The signal key %s is taken.', to_json(d.signal_key));
   e waitrow.state;
@@ -53,6 +62,8 @@ declare
   item record;
   unchecked jsonb;
 begin
+  perform waitrow.refuse_unknown(declaration, waitrow.fields_of('waitrow.declaration')),
+          waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout}');
   if not waitrow.allows(c.writes, d.role) then
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
   elsif c.writes is not null and d.lookups <> '[]' then
@@ -116,7 +127,7 @@ begin
   if not found then
     -- A rival took the key after the check above. Going round again finds its row.
     delete from waitrow.items where escalation_id = e.id and slot is not null;
-    return waitrow.create_row(c, owner);
+    return waitrow.create_row(c, declaration, owner);
   end if;
 
   unchecked := waitrow.apply_held(c, d.signal_key);
@@ -127,3 +138,8 @@ begin
   a.unchecked := unchecked;
   return a;
 end $$;
+
+create or replace function waitrow.on_create(c waitrow.command, declaration json) returns waitrow.answer
+language sql as $$
+  select waitrow.create_row(c, declaration, null)
+$$;

@@ -6,7 +6,7 @@ language plpgsql immutable as $$
 begin
   if e.id is null then
     return waitrow.refusal('not-found', case
-      when c.filter is null and not c."by" ? 'facet' then 'No row that you can see matches the selector.'
+      when not c."by" ? 'facet' then 'No row that you can see matches the selector.'
       when c.verb = 'claim' then 'No unclaimed row that you may write matches.'
       else 'No pending row that you may write, of the kind that this write needs, matches the selector.' end);
   elsif not waitrow.allows(c.writes, e.role) then

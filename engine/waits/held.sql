@@ -35,6 +35,20 @@ begin
     'held', true, 'No row has this signal key yet. The write is held until ' || waitrow.iso(until) || '.');
 end $$;
 
+-- For a write whose row is missing, or not the caller's to write.
+create or replace function waitrow.out_of_reach(e waitrow.state, c waitrow.command) returns waitrow.answer
+language plpgsql as $$
+declare
+  a waitrow.answer;
+begin
+  if e.id is null and c.hold_for > 0 and c."by" ? 'signal_key' then
+    a := waitrow.hold(c);
+    c.hold_for := null;
+    return case when a.outcome is null then waitrow.dispatch(c) else a end;
+  end if;
+  return waitrow.unless_writable(e, c);
+end $$;
+
 -- Applies what was held for the row that `creator` has just made. Returns the payloads still unchecked.
 create or replace function waitrow.apply_held(creator waitrow.command, key text) returns jsonb
 language plpgsql strict as $$
@@ -54,7 +68,7 @@ begin
     c.verdicts := creator.verdicts;
     c.hold_for := null;  -- Holding again would wait for other registrations, and could deadlock with them.
     -- Anyone with a role can create a row under any free key, so that must not catch others' writes.
-    a := case when creator.writes is null or creator.actor = c.actor then waitrow.write_row(c)
+    a := case when creator.writes is null or creator.actor = c.actor then waitrow.dispatch(c)
               else waitrow.refusal('not-found', null) end;
     unchecked := unchecked || coalesce(a.unchecked, '[]');
     update waitrow.held set outcome = a.outcome, command = null where id = early.id;
@@ -62,11 +76,11 @@ begin
   return nullif(unchecked, '[]');
 end $$;
 
-create or replace function waitrow.read_held(who jsonb, key text) returns json language sql as $$
-  select coalesce(json_agg(json_build_object(
-    'item_key', item_key, 'held_until', held_until,
-    'outcome', case when outcome = 'held' and held_until <= waitrow.clock() then 'not-found' else outcome end
-  ) order by id), '[]')
+create or replace function waitrow.held_writes(who jsonb, key text)
+returns table (item_key text, held_until timestamptz, outcome text) language sql as $$
+  select item_key, held_until,
+         case when outcome = 'held' and held_until <= waitrow.clock() then 'not-found' else outcome end
   from waitrow.held
   where signal_key = key and namespace = who ->> 'namespace' and sender is not distinct from who ->> 'actor'
+  order by id + 0
 $$;

@@ -1,8 +1,8 @@
 -- The writes that can span rows: a reciprocal add, a removal and a move.
 
--- Locks the row `by`, the row `to` or `reciprocal`, and the row that the item links to, in that
+-- Locks the row `by`, the `second` row, and the row that the item links to, in that
 -- order in the result. Locking in order of id keeps crossed writes from deadlocking.
-create or replace function waitrow.lock_all(c waitrow.command) returns uuid[] language plpgsql as $$
+create or replace function waitrow.lock_all(c waitrow.command, second jsonb) returns uuid[] language plpgsql as $$
 declare
   locked uuid[];
   main uuid;
@@ -12,8 +12,8 @@ begin
     main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' else 'remove' end, c.item_key);
     picked := array[
       main,
-      case c.verb when 'link' then waitrow.pick(c, c.reciprocal, 'add', coalesce(main::text, ''))
-                  when 'move' then waitrow.pick(c, c."to", 'add', c.item_key, main) end,
+      case c.verb when 'link' then waitrow.pick(c, second, 'add', coalesce(main::text, ''))
+                  when 'move' then waitrow.pick(c, second, 'add', c.item_key, main) end,
       (select reciprocal_id from waitrow.items where c.verb <> 'link' and key = c.item_key and escalation_id = main)];
     exit when picked = locked;
     perform waitrow.lock_rows(picked);
@@ -35,9 +35,10 @@ begin
   return a;
 end $$;
 
-create or replace function waitrow.link(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_link(c waitrow.command, reciprocal jsonb, reciprocal_payload json)
+returns waitrow.answer language plpgsql as $$
 declare
-  ids uuid[] := waitrow.lock_all(c);
+  ids uuid[] := waitrow.lock_all(c, reciprocal);
   e waitrow.state := waitrow.lock_row(c, ids[1]);
   other waitrow.state := waitrow.lock_row(c, ids[2]);
   back waitrow.command;
@@ -48,10 +49,10 @@ begin
   c.partner := other.id;
   back.partner := e.id;
   back.item_key := e.id;
-  back.payload := c.reciprocal_payload;
+  back.payload := reciprocal_payload;
   back.metadata := null;
   a := coalesce(
-    case when c."by" = c.reciprocal and not c."by" ? 'facet' or e.id = other.id
+    case when c."by" = reciprocal and not c."by" ? 'facet' or e.id = other.id
          then waitrow.invalid('reciprocal', 'names the same row as the selector', e) end,
     waitrow.unless_writable(e, c),
     case when other.id is not null then waitrow.unless_writable(other, c) end,
@@ -95,9 +96,9 @@ begin
   return entry;
 end $$;
 
-create or replace function waitrow.remove(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_remove(c waitrow.command) returns waitrow.answer language plpgsql as $$
 declare
-  ids uuid[] := waitrow.lock_all(c);
+  ids uuid[] := waitrow.lock_all(c, null);
   e waitrow.state := waitrow.lock_row(c, ids[1]);
   partner waitrow.state := waitrow.live_partner(ids[3]);
   a waitrow.answer := coalesce(
@@ -118,9 +119,9 @@ begin
   return a;
 end $$;
 
-create or replace function waitrow.move(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_move(c waitrow.command, "to" jsonb) returns waitrow.answer language plpgsql as $$
 declare
-  ids uuid[] := waitrow.lock_all(c);
+  ids uuid[] := waitrow.lock_all(c, "to");
   source waitrow.state := waitrow.lock_row(c, ids[1]);
   e waitrow.state := waitrow.lock_row(c, ids[2]);
   partner waitrow.state := waitrow.live_partner(ids[3]);
@@ -132,7 +133,7 @@ begin
   c.partner := ids[3];
   c.payload := (select payload from waitrow.items where key = c.item_key and escalation_id = source.id);
   a := coalesce(
-    case when c."by" = c."to" and not c."by" ? 'facet' or e.id = source.id
+    case when c."by" = "to" and not c."by" ? 'facet' or e.id = source.id
          then waitrow.invalid('to', 'names the row that the item is moving from', e) end,
     waitrow.unless_writable(source, c),
     waitrow.unless_writable(e, c),

@@ -86,43 +86,6 @@ begin
   return (waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than)).picked;
 end $$;
 
--- The first unclaimed match. Claimers skip past each other, and wait only if nothing else is free.
-create or replace function waitrow.lock_unclaimed(c waitrow.command) returns waitrow.state
-language plpgsql set plan_cache_mode = force_custom_plan as $$
-declare
-  given jsonb := coalesce(c.filter, waitrow.facet_filter(c."by" -> 'facet'));
-  f waitrow.filter;
-  seen record;
-  e waitrow.state;
-  busy uuid;
-  reach int := 8;
-begin
-  loop
-    f := waitrow.filter(given, c.namespace, c.actor, c.writes);
-    busy := null;
-    for seen in
-      select m.id, m.version, row_number() over () as place from (
-        select m.id, m.version from waitrow.matching(f) m
-        where waitrow.is_available(m, null, f.now) and not waitrow.is_overdue(m.deadline, m.idle_until, f.now)
-        order by m.priority, m.created_at limit reach) m
-    loop
-      select * into e from waitrow.state where id = seen.id and version = seen.version
-      for no key update skip locked;
-      if found then
-        return e;
-      end if;
-      busy := coalesce(busy, seen.id);
-    end loop;
-    if busy is null then
-      return null;
-    elsif seen.place = reach then
-      reach := reach * 8;
-    else
-      perform waitrow.lock_rows(array[busy]);
-    end if;
-  end loop;
-end $$;
-
 -- The row that a one-row write is for, locked. Its id is null if the caller can see none.
 create or replace function waitrow.lock_target(c waitrow.command) returns waitrow.state language plpgsql as $$
 declare
@@ -135,8 +98,6 @@ begin
   elsif c."by" ? 'signal_key' then
     select * into e from waitrow.state s
     where signal_key = c."by" ->> 'signal_key' and waitrow.sees(c, s.namespace, s.role) for no key update;
-  elsif c.verb = 'claim' then
-    e := waitrow.lock_unclaimed(c);
   else
     loop
       choice := waitrow.pick_by_facet(c, c."by" -> 'facet', c.verb, c.item_key, null);

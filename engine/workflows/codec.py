@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from ..core import limits
 from ..core.errors import BadInput
 from ..core.exact_json import Misplaced, encode_exactly
-from ..core.models import Violation
+from ..core.results import Violation
 from ..core.values import adapter
 
 

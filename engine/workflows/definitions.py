@@ -7,14 +7,18 @@ from types import ModuleType
 from typing import Any, Generic, Protocol, TypeVar, overload
 
 import msgspec
+from typing_extensions import TypedDict
 
-from ..core.inputs import Arguments, Roles
-from ..core.values import Name, parse
+from ..core.values import Json, Name, Roles, parse
 from .codec import annotation, dump, load
 from .errors import Unsupported
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+
+class _Untyped(TypedDict):
+    input: Json
 
 
 class WorkflowType(Generic[In, Out]):
@@ -44,7 +48,7 @@ class WorkflowType(Generic[In, Out]):
     def store(self, input: object) -> msgspec.Raw:
         """`input` as JSON, or `BadInput` if the workflow could not take it."""
         if self.input_type is Any:
-            stored: msgspec.Raw = parse(Arguments, {"input": input})["input"]
+            stored: msgspec.Raw = parse(_Untyped, {"input": input})["input"]
             return stored
         return dump(self.input_type, input, "input")
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
-from ..core.models import Flag, Trigger
+from ..waits.row import Flag, Trigger
 from .codec import load
 
 T = TypeVar("T")

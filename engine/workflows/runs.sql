@@ -1,16 +1,14 @@
--- Starting, ending and reading workflow runs.
+-- Starting and ending workflow runs.
 
 -- Only members: a run's input and result are not for those who merely watch its rows.
 create or replace function waitrow.may_use(rights text[], of_type text) returns boolean language sql stable as $$
   select rights is null or exists (select from waitrow.workflow_types where type = of_type and roles && rights)
 $$;
 
-create or replace function waitrow.render_run(r waitrow.runs) returns json language plpgsql stable as $$
+-- The fields of a `WorkflowResult`.
+create or replace function waitrow.about_run(r waitrow.runs) returns json language plpgsql stable as $$
 begin
-  return json_build_object(
-    'id', r.id, 'number', r.number, 'type', r.type, 'status', r.status, 'input', r.input, 'result', r.result,
-    'error', r.error,
-    'parent_id', case when r.parent is not null then (select id from waitrow.runs where number = r.parent) end);
+  return json_build_object('workflow', waitrow.merged(to_json(r), json_build_object('parent_id', waitrow.run_id(r.parent))));
 end $$;
 
 -- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
@@ -63,30 +61,30 @@ begin
   return r;
 end $$;
 
-create or replace function waitrow.start(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_start(c waitrow.command, id text, type text, roles text[], input json)
+returns waitrow.answer language plpgsql as $$
+#variable_conflict use_variable
 declare
-  d record;
   declared text[];
   r waitrow.runs;
   a waitrow.answer;
 begin
-  select * into d from json_to_record(c.detail) d (id text, type text, roles text[], input json);
-  select roles into declared from waitrow.workflow_types where type = d.type;
-  if not found and d.roles is not null then
-    declared := d.roles;
-    insert into waitrow.workflow_types values (d.type, d.roles) on conflict do nothing;
+  select t.roles into declared from waitrow.workflow_types t where t.type = type;
+  if not found and roles is not null then
+    declared := roles;
+    insert into waitrow.workflow_types values (type, roles) on conflict do nothing;
   end if;
   if declared is null or not declared && c.writes then
     return waitrow.refusal(
-      'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(d.type)));
+      'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(type)));
   end if;
-  r := waitrow.insert_run(c.namespace, d.id, d.type, d.input, null, c.trace);
+  r := waitrow.insert_run(c.namespace, id, type, input, null, c.trace);
   if r.number is null then
-    select * into r from waitrow.runs where id = d.id and namespace = c.namespace;
-    return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(d.id)), null,
-                          case when waitrow.may_use(c.writes, r.type) then waitrow.render_run(r) end);
+    select * into r from waitrow.runs taken where taken.id = id and namespace = c.namespace;
+    return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(id)), null,
+                          case when waitrow.may_use(c.writes, r.type) then waitrow.about_run(r) end);
   end if;
-  a := waitrow.answer('created', true, null, null, waitrow.render_run(r));
+  a := waitrow.answer('created', true, null, null, waitrow.about_run(r));
   a.signaled := true;
   return a;
 end $$;
@@ -115,7 +113,7 @@ begin
   where number = r.number returning * into r;
   if state <> 'failed' then
     for e in select * from waitrow.lock_waits(r) loop
-      perform waitrow.cancel(e, c);
+      perform waitrow.on_cancel(e, c);
     end loop;
   end if;
   return r.parent is not null and waitrow.answer_entry(r.parent, 'join:' || r.id, waitrow.ending(r), c.trace);
@@ -189,14 +187,15 @@ begin
   where number = r.number;
 end $$;
 
-create or replace function waitrow.steer(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.steer(c waitrow.command, run_id text) returns waitrow.answer language plpgsql as $$
 declare
   r waitrow.runs;
   a waitrow.answer;
 begin
-  select * into r from waitrow.runs where id = c.id and namespace = c.namespace and waitrow.may_use(c.writes, type);
+  select * into r from waitrow.runs
+  where id = run_id and namespace = c.namespace and waitrow.may_use(c.writes, type);
   if not found then
-    return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(c.id)));
+    return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(run_id)));
   end if;
   if c.verb = 'terminate' and r.ended_at is null then
     perform waitrow.lock_family(r.number);
@@ -213,51 +212,14 @@ begin
                                            case c.verb when 'retry' then '; only a failed one can be retried' end));
   end if;
   a.signaled := a.ok;
-  a.detail := (select waitrow.render_run(fresh) from waitrow.runs fresh where number = r.number);
+  a.detail := (select waitrow.about_run(fresh) from waitrow.runs fresh where number = r.number);
   return a;
 end $$;
 
-create or replace function waitrow.render_runs(numbers bigint[]) returns json language plpgsql stable as $$
-declare
-  r waitrow.runs;
-  runs json[] := '{}';
-  bytes bigint := 0;
-begin
-  for r in select * from waitrow.runs where number = any(numbers) order by number desc loop
-    runs := array_append(runs, waitrow.render_run(r));
-    bytes := bytes + octet_length(runs[cardinality(runs)]::text);
-    perform waitrow.afford(bytes);
-  end loop;
-  return to_json(runs);
-end $$;
-
-create or replace function waitrow.matching_runs(who jsonb, f jsonb) returns setof waitrow.runs
-language sql stable as $$
-  select * from waitrow.runs
-  where namespace = who ->> 'namespace'
-    and (not who ? 'writes' or type = any(array(
-      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes'))))
-    and (f ->> 'type' is null or type = f ->> 'type')
-    and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
+create or replace function waitrow.on_terminate(c waitrow.command, id text) returns waitrow.answer language sql as $$
+  select waitrow.steer(c, id)
 $$;
 
-create or replace function waitrow.read_runs(who jsonb, ids jsonb) returns json
-language plpgsql stable set enable_seqscan = off set jit = off as $$
-begin
-  return waitrow.render_runs(array(
-    select r.number from jsonb_array_elements_text(ids) wanted (id),
-    lateral (select number from waitrow.matching_runs(who, '{}') where id = wanted.id offset 0) r));
-end $$;
-
-create or replace function waitrow.search_runs(who jsonb, f jsonb, most int, before bigint) returns json
-language plpgsql stable set plan_cache_mode = force_custom_plan set jit = off as $$
-begin
-  return waitrow.render_runs(array(select number from waitrow.matching_runs(who, f)
-                                   where before is null or number < before order by number desc limit most));
-end $$;
-
-create or replace function waitrow.count_runs(who jsonb, f jsonb) returns json
-language plpgsql stable set plan_cache_mode = force_custom_plan set jit = off as $$
-begin
-  return (select to_json(count(*)) from waitrow.matching_runs(who, f));
-end $$;
+create or replace function waitrow.on_retry(c waitrow.command, id text) returns waitrow.answer language sql as $$
+  select waitrow.steer(c, id)
+$$;

@@ -119,7 +119,7 @@ def prune(
 ) -> None:
     """Delete settled rows and ended workflows for good."""
     from waitrow.engine import Caller, Engine
-    from waitrow.engine.core.values import parse
+    from waitrow.engine.interface import parse
 
     async def run(settings: "Settings") -> None:
         admin = parse(Caller, {"admin": True, "namespace": namespace})
@@ -133,9 +133,9 @@ def prune(
 @app.command()
 def schema() -> None:
     """Print the GraphQL schema."""
-    from ..schema import schema
+    from ..schema import build_schema
 
-    print(schema.as_str())
+    print(build_schema().as_str())
 
 
 @app.command()

@@ -13,6 +13,9 @@ from waitrow.engine import (
     Caller,
     Engine,
     PermanentError,
+    Selector,
+    Unavailable,
+    WorkflowStatus,
     conditional,
     conditional_accumulator,
     sleep,
@@ -20,10 +23,7 @@ from waitrow.engine import (
     workflow,
     workflow_id,
 )
-from waitrow.engine.core.errors import Unavailable
-from waitrow.engine.core.inputs import Selector
-from waitrow.engine.core.models import WorkflowStatus
-from waitrow.engine.workflows.definitions import WorkflowType
+from waitrow.engine.interface import WorkflowType
 
 if TYPE_CHECKING:
     from ..web.auth import Authenticator

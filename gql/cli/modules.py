@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from waitrow.engine.core.errors import SetupError
-from waitrow.engine.workflows.definitions import WorkflowType, workflows_in
+from waitrow.engine import SetupError
+from waitrow.engine.interface import WorkflowType, workflows_in
 
 
 def load_workflows(name: str) -> Sequence[WorkflowType[Any, Any]]:

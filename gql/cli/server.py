@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import uvicorn
 import uvloop
 
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import SetupError
+from waitrow.engine import SetupError
+from waitrow.engine.interface import limits
 
 if TYPE_CHECKING:
     from ..app import Waitrow

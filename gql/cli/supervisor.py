@@ -21,7 +21,7 @@ from starlette.routing import Router
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from waitrow.engine.core.errors import SetupError, WaitrowError
+from waitrow.engine import SetupError, WaitrowError
 
 from ..settings import Settings
 from . import server

@@ -1,6 +1,7 @@
 """Parsing, validating and planning a request once, and running it."""
 
-import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +9,8 @@ from cachetools import LRUCache
 from graphql import (
     DirectiveNode,
     DocumentNode,
-    ExecutionResult,
     GraphQLError,
-    GraphQLObjectType,
+    GraphQLSchema,
     NoFragmentCyclesRule,
     OperationType,
     VariableNode,
@@ -19,23 +19,22 @@ from graphql import (
     validate,
     visit,
 )
-from strawberry.execution import optimized_is_awaitable
+from graphql.execution import Executor
+from graphql.execution.values import VariableValues
+from starlette.types import Scope
 
-from waitrow.engine import Engine
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine import Engine, LimitExceeded
+from waitrow.engine.interface import limits
 
-from ..schema import executable
 from ..settings import Settings
 from ..web.errors import Rejected, graphql_errors
-from .context import Context
-from .executor import PlannedExecutor, encode
 from .plan import Plan
 from .request import Request
+from .response import Response, encode
 from .selection import Selection
 from .sizes import MOST_INPUT_VALUES, MOST_TOKENS, fits_when_spread, variables_fit
+from .stock import Context, Schema
 
-MOST_INTROSPECTED = 50_000  # The whole schema is about a sixth of this.
 _CACHED_CHARACTERS = 512 * limits.KIB
 _CHARACTERS_PER_FIELD = 8  # A planned field takes as much memory as this much parsed text.
 
@@ -44,7 +43,6 @@ _CHARACTERS_PER_FIELD = 8  # A planned field takes as much memory as this much p
 class _Document:
     ast: DocumentNode
     size: int  # Of its text and its plans, in characters.
-    executor: type[PlannedExecutor]
     conditions: list[str]  # The variables of `@skip` and `@include`: all that a plan depends on.
     plans: dict[tuple[object, ...], Plan] = field(default_factory=dict)
 
@@ -55,38 +53,63 @@ class Operation:
 
     kind: OperationType
     plan: Plan
-    executor: PlannedExecutor
+    variables: VariableValues
     identity: tuple[object, ...]
+    document: DocumentNode
+    request: Request
+    schema: Schema
 
     @property
     def subscribed(self) -> Selection:
         """A subscription's one root field."""
         return next(iter(self.plan.root.fields.values()))
 
-    def context(self, engine: Engine) -> Context:
-        return Context(engine, self.plan, self.executor.variable_values)
-
-    async def run(self, engine: Engine) -> bytes:
+    async def run(self, engine: Engine, scope: Scope) -> bytes:
         """The response to a query or a mutation."""
-        context = self.executor.context_value = self.context(engine)
-        for selection in self.plan.root.fields.values():
-            if selection.load:  # `eventCursor`, which must be taken before its siblings are read.
-                await context.load(selection, [None])
-        result: Any = self.executor.execute_operation()
-        return _encoded(result if isinstance(result, ExecutionResult) else await result)
+        if self.plan.is_own and not self.schema.is_extended:
+            return _encoded(*await self.run_fast(engine))
+        request, context = self.request, Context(engine, scope, self)
+        result = await self.schema.execute(request.query, context_value=context, **self._for_strawberry())
+        return _encoded(result.data, result.errors, result.extensions)
 
-    def deliver(self, context: Context, value: object) -> str:
-        """A subscription's message for one value, which `context` has prefetched for."""
-        executor = self.executor.build_per_event_executor(value)
-        executor.context_value = context
-        result = executor.execute_operation(serially=False)
-        assert isinstance(result, ExecutionResult)
-        return _encoded(result).decode()
+    async def run_fast(self, engine: Engine) -> tuple[dict[str, Any] | None, list[GraphQLError]]:
+        response = Response(engine, self.variables)
+        return await response.run(self.plan.root, self.plan.order), response.errors
+
+    def deliver(self, response: Response, value: object) -> str:
+        """A subscription's message for one value, whose links `response` has read."""
+        [(key, selection)] = self.plan.order
+        data = response.deliver(key, selection, value)
+        # Stored JSON passes through, and a line break in its white space would split a server-sent event.
+        return _encoded(data, response.errors).decode().replace("\n", "")
+
+    async def extend(
+        self, engine: Engine, scope: Scope, deliveries: AsyncIterator[Any]
+    ) -> AsyncGenerator[str, None]:
+        """A subscription's messages, once the user's extensions have seen each one's data."""
+        context = Context(engine, scope, self, deliveries)
+        results = await self.schema.subscribe(
+            self.request.query, context_value=context, **self._for_strawberry()
+        )
+        async with aclosing(results):
+            async for result in results:
+                if result.data is None and result.errors:
+                    raise result.errors[0]
+                yield _encoded(result.data, result.errors, result.extensions).decode()
+
+    def _for_strawberry(self) -> dict[str, Any]:
+        request = self.request
+        return {
+            "variable_values": request.variables,
+            "operation_name": request.operation_name or None,
+            "operation_extensions": request.extensions,
+        }
 
 
 class Operations:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, schema: Schema) -> None:
         self._settings = settings
+        self._schema = schema
         self._documents = LRUCache[str, _Document](_CACHED_CHARACTERS, lambda document: document.size)
 
     def prepare(self, request: Request, size: int = 0, most_tokens: int = MOST_TOKENS) -> Operation:
@@ -99,22 +122,21 @@ class Operations:
             raise Rejected("BAD_INPUT", [error]) from None
 
     def _prepare(self, request: Request, size: int, most_tokens: int) -> Operation:
+        executable = self._schema._schema
         try:
             document = self._documents[request.query]
         except KeyError:
-            document = _read(request.query, most_tokens)
+            document = _read(executable, request.query, most_tokens)
         if size > MOST_INPUT_VALUES and not variables_fit(executable, document.ast, request.variables or {}):
             raise LimitExceeded(f"The variables hold more than {MOST_INPUT_VALUES:,} values outside JSON.")
-        executor = document.executor.build(
+        executor = Executor.build(
             executable,
             document.ast,
             raw_variable_values=request.variables,
             operation_name=request.operation_name or None,
-            is_awaitable=optimized_is_awaitable,  # type: ignore[arg-type]
         )
         if isinstance(executor, list):
             raise Rejected("BAD_INPUT" if executor[0].nodes else "BAD_REQUEST", executor)
-        assert isinstance(executor, PlannedExecutor)
         conditions = map(executor.variable_values.coerced.get, document.conditions)
         variant = (request.operation_name, *map(repr, conditions))
         if (plan := document.plans.get(variant)) is None:
@@ -124,10 +146,18 @@ class Operations:
             if document.size <= _CACHED_CHARACTERS // 8:
                 self._documents[request.query] = document
         plan.check_cost(executor.variable_values)
-        return Operation(executor.operation.operation, plan, executor, (request.query, variant))
+        return Operation(
+            executor.operation.operation,
+            plan,
+            executor.variable_values,
+            (request.query, variant),
+            document.ast,
+            request,
+            self._schema,
+        )
 
 
-def _read(text: str, most_tokens: int) -> _Document:
+def _read(executable: GraphQLSchema, text: str, most_tokens: int) -> _Document:
     try:
         ast = parse(text, max_tokens=most_tokens, max_comments=most_tokens, allow_empty_selection_sets=False)
     except GraphQLError as error:
@@ -143,21 +173,7 @@ def _read(text: str, most_tokens: int) -> _Document:
     conditions = _Conditions()
     if "@" in text:
         visit(ast, conditions)
-    executor = _Introspector if re.search(r"\b__(schema|type)\b", text) else PlannedExecutor
-    return _Document(ast, len(text), executor, sorted(conditions.names))
-
-
-class _Introspector(PlannedExecutor):
-    """Counts as it goes: introspection is open to all, and no argument says how long its lists are."""
-
-    _values = MOST_INTROSPECTED
-
-    def complete_object_value(self, object_type: GraphQLObjectType, selection: Any, *rest: Any) -> Any:
-        if object_type.name.startswith("__"):
-            self._values -= len(selection.fields) + 1
-            if self._values < 0:
-                raise LimitExceeded(f"Introspection may return {MOST_INTROSPECTED:,} values.")
-        return super().complete_object_value(object_type, selection, *rest)
+    return _Document(ast, len(text), sorted(conditions.names))
 
 
 class _Conditions(Visitor):
@@ -170,7 +186,8 @@ class _Conditions(Visitor):
         self.names.update(value.name.value for value in values if isinstance(value, VariableNode))
 
 
-def _encoded(result: ExecutionResult) -> bytes:
-    if result.errors:
-        return encode({"errors": graphql_errors(*result.errors[: limits.VIOLATIONS]), "data": result.data})
-    return encode({"data": result.data})
+def _encoded(data: object, errors: list[GraphQLError] | None, extensions: object = None) -> bytes:
+    response = (
+        {"errors": graphql_errors(*errors[: limits.VIOLATIONS]), "data": data} if errors else {"data": data}
+    )
+    return encode(response | {"extensions": extensions} if extensions else response)

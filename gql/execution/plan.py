@@ -1,20 +1,23 @@
 """An operation's whole selection, and the limits on it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from graphql import (
+    FieldNode,
     GraphQLField,
     GraphQLObjectType,
     get_named_type,
     get_nullable_type,
+    is_abstract_type,
     is_list_type,
 )
 from graphql.execution import Executor
 from graphql.execution.collect_fields import FieldDetails, collect_fields, collect_subfields
-from graphql.execution.values import VariableValues, get_argument_values
+from graphql.execution.values import VariableValues
 
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine import LimitExceeded
+from waitrow.engine.interface import limits
 
 from ..settings import Settings
 from .selection import Selection
@@ -24,8 +27,6 @@ MOST_FIELDS = 10_000
 # How long a list is taken to be, when no argument says.
 _USUAL_LENGTH = 10
 _LENGTHS = {"activity": limits.PAGE, "queues": 100}
-# A statement for each parent costs as much as this many values.
-_STATEMENT = 500
 
 Arguments = dict[int, dict[str, Any]]
 
@@ -42,14 +43,24 @@ class Plan:
         assert root is not None
         top = collect_fields(executor.schema, executor.fragments, executor.variable_values, root, operation)
         self.root = Selection([], root.name, GraphQLField(root), self._select(executor, root, top[0], 1))
-        self.is_introspection = all(name.startswith("__") for name in self.root.names)
+        self.is_introspection = all(field.name.startswith("__") for field in self.root.fields.values())
+        self.is_own = all(
+            field.declared is not None or field.name == "__typename" for field in self._known.values()
+        )
+        # `eventCursor` must be taken before its siblings are read.
+        to_run = (each for each in self.root.fields.items() if each[1].name != "__typename")
+        self.order = sorted(to_run, key=lambda each: each[1].name != "eventCursor")
         self._with_arguments = [field for field in self._known.values() if field.definition.args]
         self._sized = [field for field in self._with_arguments if _length_argument(field)]
         self._affordable: list[int] | None = None
 
+    def at(self, parent: GraphQLObjectType, nodes: Sequence[FieldNode]) -> Selection:
+        """The selection that graphql-core is resolving."""
+        return self._known[parent, *map(id, nodes)]
+
     def arguments(self, variables: VariableValues) -> Arguments:
         """The arguments of each selection, by its id."""
-        return {id(field): arguments_of(field, variables) for field in self._with_arguments}
+        return {id(field): field.arguments(variables) for field in self._with_arguments}
 
     def check_cost(self, variables: VariableValues) -> None:
         """Refuse an operation whose response could hold too many values."""
@@ -82,17 +93,20 @@ class Plan:
         definition = executor.schema.get_field(parent, name)
         assert definition is not None
         fields: dict[str, Selection] = {}
-        if isinstance(inner := get_named_type(definition.type), GraphQLObjectType):
-            below = collect_subfields(
-                executor.schema,
-                executor.fragments,
-                executor.variable_values,
-                executor.operation,
-                inner,
-                details,
-            )
-            # Tools unwrap types with a long chain of `ofType`, which the schema itself cuts short.
-            fields = self._select(executor, inner, below[0], depth + (name != "ofType"))
+        named: Any = get_named_type(definition.type)
+        for inner in executor.schema.get_possible_types(named) if is_abstract_type(named) else [named]:
+            if isinstance(inner, GraphQLObjectType):
+                below = collect_subfields(
+                    executor.schema,
+                    executor.fragments,
+                    executor.variable_values,
+                    executor.operation,
+                    inner,
+                    details,
+                )
+                # Tools unwrap types with a long chain of `ofType`, which the schema itself cuts short.
+                selected = self._select(executor, inner, below[0], depth + (name != "ofType"))
+                fields |= selected if inner is named else {f"{inner}.{k}": v for k, v in selected.items()}
         place = (parent, *(id(detail.node) for detail in details))
         return self._known.setdefault(place, Selection(details, name, definition, fields))
 
@@ -110,26 +124,22 @@ class Plan:
             raise LimitExceeded(f"An alias is longer than {limits.KEY_LENGTH} characters.")
 
 
-def arguments_of(field: Selection, variables: VariableValues) -> dict[str, Any]:
-    return get_argument_values(field.definition, field[0].node, variables)
-
-
 def _length_argument(field: Selection) -> str | None:
     return next((name for name in ("first", "adds", "ids") if name in field.definition.args), None)
 
 
 def _length(field: Selection, variables: VariableValues) -> int:
     """Held to a page, so that the engine is the one to name a length that is out of range."""
-    value = arguments_of(field, variables)[_length_argument(field) or ""]
-    return min(max(len(value) if isinstance(value, list) else value, 0), limits.PAGE)
+    value = field.arguments(variables).get(_length_argument(field) or "")
+    length = len(value) if isinstance(value, list) else value if isinstance(value, int) else _USUAL_LENGTH
+    return min(max(length, 0), limits.PAGE)
 
 
 def _cost(field: Selection, lengths: dict[int, int], page: int | None = None) -> int:
     """`page` is the `first` of the connection that the field belongs to."""
     length = lengths.get(id(field))
     if not is_list_type(get_nullable_type(field.definition.type)):
-        own = _STATEMENT if field.name == "escalations" else 1
-        return own + sum(_cost(inner, lengths, length) for inner in field.fields.values())
+        return 1 + sum(_cost(inner, lengths, length) for inner in field.fields.values())
     if length is None:
         length = _LENGTHS.get(field.name, _USUAL_LENGTH) if page is None else page
     return 1 + length * sum(_cost(inner, lengths) for inner in field.fields.values())

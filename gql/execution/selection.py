@@ -1,72 +1,114 @@
-"""What an operation selects, worked out once, so that resolvers can look ahead at it."""
+"""What an operation selects, worked out once, and put in the engine's terms."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from graphql import GraphQLField, GraphQLNamedType, GraphQLObjectType, get_named_type
+from graphql import GraphQLField, GraphQLNamedType, VariableNode, get_named_type, is_non_null_type
 from graphql.execution.collect_fields import FieldDetails
+from graphql.execution.values import VariableValues, get_argument_values
+
+from waitrow.engine import interface
+from waitrow.engine.interface import Link, Member, Pick
 
 Read = Callable[[Any], Any]
 
-# What a field's `extensions` may say of it.
-PLAIN = "plain"  # Reads a scalar straight off the parent.
-LARGE = "large"  # The scalar can be large, so its bytes are counted.
-STEP = "step"  # Reads an object, or a list of them, straight off the parent.
-LOAD = "load"  # Reads the field for many parents at once.
+# In the `extensions` of each of waitrow's own fields: its operation, link or member, or for a part of a
+# connection, the name of its pick.
+DECLARED = "waitrow"
 
 
-class Selection(list[FieldDetails]):
+class Selection:
     """One field of a response: the nodes that graphql-core merged into it, and the fields below it."""
 
     def __init__(
         self, details: list[FieldDetails], name: str, definition: GraphQLField, fields: dict[str, Selection]
     ) -> None:
-        super().__init__(details)
+        self.nodes = [detail.node for detail in details]
         self.name = name
         self.definition = definition
+        self.declared: Any = definition.extensions.get(DECLARED)
         self.type: GraphQLNamedType = get_named_type(definition.type)
+        self.required = is_non_null_type(definition.type)
         self.fields = fields
-        self.load = definition.extensions.get(LOAD)
-        self.step: Any = definition.extensions.get(STEP)
-        self.loads: bool = any(field.load or field.loads for field in fields.values())
+        self.has_links: bool = any(
+            isinstance(each.declared, Link) or each.has_links for each in fields.values()
+        )
+        self._rendered: tuple[object, interface.Selection] | None = None
 
-        # The fields below, by how they are answered. `blank` fixes their order.
-        self.blank: dict[str, Any] = dict.fromkeys(fields)
-        self.plain: list[tuple[str, Read]] = []
-        self.large: list[tuple[str, Read]] = []
-        self.ready: list[tuple[str, Selection]] = []
-        self.resolved: dict[str, Any] = {}
-        for key, field in fields.items():
-            if field.name == "__typename":
-                self.blank[key] = self.type.name
-            elif read := field.definition.extensions.get(PLAIN):
-                (self.large if field.definition.extensions.get(LARGE) else self.plain).append((key, read))
-            elif field.load or field.step:
-                self.ready.append((key, field))
-            else:
-                self.resolved[key] = field
+    def arguments(self, variables: VariableValues) -> dict[str, Any]:
+        return get_argument_values(self.definition, self.nodes[0], variables)
 
-    def named(self, name: str) -> Iterator[Selection]:
-        """The fields just below with this name, under whatever alias."""
-        return (field for field in self.fields.values() if field.name == name)
-
-    @cached_property
-    def names(self) -> frozenset[str]:
-        """The names of the fields just below."""
-        return frozenset(field.name for field in self.fields.values())
-
-    @cached_property
-    def node_names(self) -> frozenset[str]:
-        """As `names`, but for a connection the names selected on its nodes."""
-        if not (isinstance(self.type, GraphQLObjectType) and "edges" in self.type.fields):
-            return self.names
-        nodes = [*self.named("nodes"), *(node for edge in self.named("edges") for node in edge.named("node"))]
-        return frozenset().union(*(node.names for node in nodes))
+    def below(self) -> Iterator[Selection]:
+        for field in self.fields.values():
+            yield field
+            yield from field.below()
 
     @cached_property
     def deep_names(self) -> frozenset[str]:
         """The names of the fields below, at any depth."""
-        return self.names.union(*(field.deep_names for field in self.fields.values()))
+        return frozenset(field.name for field in self.below())
+
+    # For the engine to render
+
+    def for_engine(self, variables: VariableValues) -> interface.Selection:
+        """The same object while links' arguments stay the same, since it names the statement."""
+        key = [repr(variables.coerced.get(name, ...)) for name in self._link_variables]
+        if self._rendered is None or self._rendered[0] != key:
+            is_link = isinstance(self.declared, Link)
+            picks = (self._pick("", variables),) if is_link else self._picks(variables)
+            self._rendered = key, interface.Selection(picks, enum_names=True)
+        return self._rendered[1]
+
+    @cached_property
+    def _link_variables(self) -> list[str]:
+        links = (field for field in (self, *self.below()) if isinstance(field.declared, Link))
+        return sorted(
+            {name for link in links for each in link.nodes[0].arguments or () for name in _variables(each)}
+        )
+
+    def _picks(self, variables: VariableValues) -> tuple[Pick, ...]:
+        return tuple(
+            Pick(key, constant=self.type.name) if field.name == "__typename" else field._pick(key, variables)
+            for key, field in self.fields.items()
+        )
+
+    def _pick(self, key: str, variables: VariableValues) -> Pick:
+        if isinstance(self.declared, Link):
+            return self.declared.pick(key, self.arguments(variables), self._picks(variables))
+        name = self.declared.name if isinstance(self.declared, Member) else self.declared
+        return Pick(key, name, self._picks(variables))
+
+    # For a value that Python already holds
+
+    @cached_property
+    def layout(self) -> tuple[dict[str, Any], list[tuple[str, Read]], list[tuple[str, Selection]]]:
+        """The answer's keys in order, how to read each small scalar, and the fields that take more care."""
+        blank: dict[str, Any] = dict.fromkeys(self.fields)
+        plain, others = list[tuple[str, Read]](), []
+        for key, field in self.fields.items():
+            member = field.declared
+            if field.name == "__typename":
+                blank[key] = self.type.name
+            elif isinstance(member, Link) or field.fields or field.type.name == "JSON":
+                others.append((key, field))
+            else:
+                plain.append(
+                    (key, _enum_name(member.name) if member.shape.is_enum else attrgetter(member.name))
+                )
+        return blank, plain, others
+
+
+def _enum_name(attribute: str) -> Read:
+    return lambda parent: (word := getattr(parent, attribute)) and word._name_
+
+
+def _variables(node: Any) -> Iterator[str]:
+    if isinstance(node, VariableNode):
+        yield node.name.value
+    for inner in (*getattr(node, "values", ()), *getattr(node, "fields", ()), getattr(node, "value", None)):
+        if hasattr(inner, "kind"):
+            yield from _variables(inner)

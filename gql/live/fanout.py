@@ -9,9 +9,8 @@ from prometheus_client import Gauge
 
 from waitrow.engine import Caller, Engine
 
-from ..execution.context import Call
 from ..execution.operations import Operation
-from ..schema.sources import Live, Log
+from ..schema.sources import Live, LiveRow, Log
 from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
 from .work import Turns, persistently
@@ -29,11 +28,14 @@ class Fanout:
     ) -> None:
         """Put each of a subscription's results in `outbox`, until it completes, fails or is cancelled."""
         selection = operation.subscribed
-        arguments = operation.plan.arguments(operation.executor.variable_values)
+        arguments = operation.plan.arguments(operation.variables)
         own = arguments.setdefault(id(selection), {})
-        subscribe: Any = selection.definition.subscribe
-        call = Call(self._engine.for_response(caller), selection)
-        source: Log | Live = await persistently(lambda: subscribe(call, **own))
+        source: Log | Live = selection.declared.source(selection, {**own})
+        if (
+            isinstance(row := source, LiveRow) and row.moves
+        ):  # Who may share depends on the row that it picks now.
+            engine, wanted = self._engine.for_response(caller), selection.for_engine(operation.variables)
+            await persistently(lambda: row.read(engine, selection.declared.name, wanted))
 
         own.pop("after", None)
         rights = caller.namespace, caller.admin, frozenset(caller.roles), frozenset(caller.watch)

@@ -10,14 +10,11 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
-from waitrow.engine import Caller, Engine
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import LimitExceeded
-from waitrow.engine.core.models import Event
-from waitrow.engine.core.tasks import background
+from waitrow.engine import Caller, Engine, Event, LimitExceeded
+from waitrow.engine.interface import background, limits
 
-from ..execution.context import Call, Context
 from ..execution.operations import Operation
+from ..execution.response import Response
 from ..schema.sources import Live, Log
 from .outbox import CAPACITY, Outbox
 from .work import Turns, persistently, stop
@@ -102,14 +99,6 @@ class Group(ABC):
             for member in [*self.members]:
                 self._release(member, error)
 
-    async def _prefetch(self, values: list[Any], engine: Engine) -> Context:
-        context = self._operation.context(engine)
-        if self._selection.loads:
-            await context.prefetch(self._selection, values)
-        if context.failure:
-            raise context.failure
-        return context
-
 
 class EventGroup(Group):
     """Listed under the cursor that it has reached, so whoever joins by cursor misses nothing.
@@ -137,17 +126,19 @@ class EventGroup(Group):
                         1, min(PREFETCHED_EVENTS, 8 * self._stride, CAPACITY * len(events) // size)
                     )
 
-    async def _read_ahead(self, events: list[Event]) -> Context:
-        engine = self._engine.for_response(self._caller)
-        if not self._selection.loads:
-            return self._operation.context(engine)
-        async with self._turns.deliveries:
-            return await self._prefetch(events, engine)
+    async def _read_ahead(self, events: list[Event]) -> Response:
+        response = Response(self._engine.for_response(self._caller), self._operation.variables)
+        if self._selection.has_links:
+            async with self._turns.deliveries:
+                await response.read_links(self._selection, events)
+        if response.failure:
+            raise response.failure
+        return response
 
     async def _deliver(self, events: list[Event]) -> int:
         """Returns the size of what it sent."""
         try:
-            context = await persistently(lambda: self._read_ahead(events))
+            response = await persistently(lambda: self._read_ahead(events))
         except LimitExceeded:
             if len(events) == 1:
                 raise
@@ -155,7 +146,7 @@ class EventGroup(Group):
             return sum([await self._deliver([event]) for event in events])
         payloads, size, total = [], 0, 0
         for event in events:
-            payloads.append(self._operation.deliver(context, event))
+            payloads.append(self._operation.deliver(response, event))
             size += len(payloads[-1])
             if size > WRITE_BYTES or event is events[-1]:
                 self._send(payloads, size, event.cursor)
@@ -224,14 +215,18 @@ class LiveGroup(Group):
             started = monotonic()
             self._joined.clear()
             audience = [*self.members]  # A later newcomer could find this value stale.
-            engine = self._engine.for_response(self._caller)
-            value = await self.source.read(Call(engine, self._selection))
-            payloads = (self._operation.deliver(await self._prefetch([value], engine), value),)
-            payload, is_final = payloads[0], self.source.is_final(value)
+            engine, variables = self._engine.for_response(self._caller), self._operation.variables
+            value = await self.source.read(
+                engine, self._selection.declared.name, self._selection.for_engine(variables)
+            )
+            payload, is_final = (
+                self._operation.deliver(Response(engine, variables), value),
+                self.source.is_final,
+            )
             for member in audience:
                 if member in self.members:
                     if member.shown != payload:
-                        member.outbox.put(member.head, payloads, member.tail, len(payload))
+                        member.outbox.put(member.head, (payload,), member.tail, len(payload))
                     member.shown = payload
                     if is_final or member.outbox.is_full:
                         self._release(member, is_final)

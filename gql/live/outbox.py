@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
-from waitrow.engine.core import limits
+from waitrow.engine.interface import limits
 
 from ..web.errors import TooSlow
 

@@ -7,9 +7,8 @@ from itertools import count
 from time import monotonic
 from typing import Any, TypeVar
 
-from waitrow.engine import Engine
-from waitrow.engine.core.errors import LimitExceeded, TimedOut
-from waitrow.engine.core.tasks import patiently
+from waitrow.engine import Engine, LimitExceeded, TimedOut
+from waitrow.engine.interface import patiently
 
 T = TypeVar("T")
 

@@ -8,9 +8,8 @@ from types import ModuleType
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..rest.answers import Failure
-from ..rest.routes import status_of
-from ..rest.wire import answer_to, path_of, respond, signed_in
+from ..rest.answers import Answer, answer_to
+from ..rest.wire import path_of, respond, signed_in
 from ..web.body import read_body
 from ..web.instance import Instance
 from ..web.json import read_json
@@ -21,8 +20,9 @@ _PARSE_ERROR = -32700
 _SERVER_ERROR = -32000
 
 
-def _rpc_error(message: str, code: int = _SERVER_ERROR, failure: Failure | None = None) -> dict[str, object]:
-    return {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message, "data": failure}}
+def _rpc_error(status: int, message: str, failure: object = None) -> Answer:
+    error = {"code": _PARSE_ERROR if status == 400 else _SERVER_ERROR, "message": message, "data": failure}
+    return Answer({"jsonrpc": "2.0", "id": None, "error": error}, status)
 
 
 class McpEndpoint:
@@ -37,9 +37,9 @@ class McpEndpoint:
         if path_of(scope) != "/mcp":
             await self._app(scope, receive, send)
         elif self._sdk is None and find_spec("mcp") is None:
-            await respond(send, 501, _rpc_error(_NOT_INSTALLED))
+            await respond(send, _rpc_error(501, _NOT_INSTALLED))
         elif not self._instance.settings.allows_origin(headers := dict(scope["headers"])):
-            await respond(send, 403, _rpc_error(_FOREIGN))
+            await respond(send, _rpc_error(403, _FOREIGN))
         else:
             with self._instance.metrics.latency["mcp"].time():
                 await self._serve(headers, scope, receive, send)
@@ -55,8 +55,6 @@ class McpEndpoint:
             pass
         except Exception as error:
             failure = answer_to(error)
-            assert isinstance(failure, Failure)
-            code = _PARSE_ERROR if failure.outcome == "invalid" else _SERVER_ERROR
-            await respond(send, status_of(failure), _rpc_error(failure.message, code, failure))
+            await respond(send, _rpc_error(failure.status, failure.body["message"], failure.body))
         else:
             await self._sdk.serve(engine, message, scope, receive, send)

@@ -12,32 +12,24 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
 from waitrow.engine import Engine
-from waitrow.engine.core import limits
+from waitrow.engine.interface import limits
 
-from ..rest.reads import Read
-from ..rest.schemas import answer_schema, request_schema
-from ..rest.shapes import ByAny
-from ..rest.wire import answer_to
-from .tools import INSTRUCTIONS, TOOLS, Tool
+from ..rest.spelling import Spelling
+from .tools import INSTRUCTIONS, TOOLS
 
 _CALL = "waitrow.call"
 
 
-def _listing(name: str, tool: Tool) -> types.Tool:
-    schema = request_schema(tool.operation)
-    description = schema.pop("description")
-    del schema["title"]
-    if issubclass(tool.operation, ByAny):
-        description += f"\n\n{ByAny.__doc__}"
+def _listing(name: str, tool: Spelling) -> types.Tool:
+    operation = tool.operation
+    choosing = "\n\nChoose the row with exactly one of: `id`, `signalKey`, or `key` and `value`."
     return types.Tool(
         name=name,
-        description=description,
-        input_schema=schema,
-        output_schema=answer_schema(tool.operation.answer),
+        description=operation.description + choosing * tool.chooses_any_way,
+        input_schema=tool.request_schema(),
+        output_schema=tool.answer_schema(),
         annotations=types.ToolAnnotations(
-            read_only_hint=issubclass(tool.operation, Read),
-            destructive_hint=tool.destructive,
-            open_world_hint=False,
+            read_only_hint=not operation.writes, destructive_hint=operation.destructive, open_world_hint=False
         ),
     )
 
@@ -55,16 +47,14 @@ async def _call_tool(
     if params.name not in TOOLS:
         raise MCPError(types.INVALID_PARAMS, f"There is no such tool. The tools are {', '.join(TOOLS)}.")
     assert context.request is not None
-    operation, (engine, arguments) = TOOLS[params.name].operation, context.request.scope[_CALL]
-    try:
-        answer = await operation.read({} if arguments is None else arguments).run(engine)
-    except Exception as error:
-        answer = answer_to(error, operation.answer)
+    engine, arguments = context.request.scope[_CALL]
+    answer = await TOOLS[params.name].answer(engine, {} if arguments is None else arguments)
+    text = msgspec.json.encode(answer.body)
     return types.CallToolResult(
-        content=[types.TextContent(text=msgspec.json.encode(answer).decode())],
+        content=[types.TextContent(text=text.decode())],
         # Clients hold structured content to the output schema, which a failure does not fit.
-        structured_content=msgspec.to_builtins(answer) if isinstance(answer, operation.answer) else None,
-        is_error=not getattr(answer, "ok", True),
+        structured_content=None if answer.failed else msgspec.json.decode(text),
+        is_error=answer.status >= 400,
     )
 
 

@@ -2,23 +2,25 @@
 
 import re
 import time
+from contextlib import suppress
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
+import msgspec
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from waitrow.engine.core.errors import BadInput
-from waitrow.engine.core.models import Violation
+from waitrow.engine import BadInput, Violation
+from waitrow.engine.interface import Scalar
 
 from ..web.body import read_body
 from ..web.instance import Instance
 from ..web.json import read_json
-from .answers import Failure
+from .answers import Answer, answer_to, failure
 from .openapi import document
-from .routes import Route, routes, status_of
-from .wire import answer_to, path_of, respond, signed_in
+from .routes import Route, routes
+from .wire import path_of, respond, signed_in
 
 PREFIX = "/api"
 # A workflow's id may hold slashes, and a row's cannot.
@@ -48,7 +50,18 @@ def _query(scope: Scope) -> list[tuple[str, str]]:
         raise BadInput(Violation([], "The query string is not UTF-8.")) from None
 
 
-def _fields(route: Route, scope: Scope, body: bytes, given: list[tuple[str, str]]) -> dict[str, Any]:
+def _typed(route: Route, name: str, text: str) -> Any:
+    """A query string holds only text. What is not of its field's type stays text, and is refused by name."""
+    kind = field.member.shape.of if (field := route.spelling.fields.get(name)) else None
+    if kind is list:
+        return text.replace(",", " ").split()
+    if isinstance(kind, Scalar) and kind.name in ("Int", "Float", "Boolean"):
+        with suppress(ValueError):
+            return msgspec.json.decode(text.lower())
+    return text
+
+
+def _fields(route: Route, scope: Scope, body: bytes, given: list[tuple[str, Any]]) -> dict[str, Any]:
     """The body's fields, with those `given` in the path and headers, and a read's query string."""
     # The content type goes unread, since curl and many scanners send JSON under another.
     fields = read_json(body) if body and not body.isspace() else {}
@@ -58,7 +71,7 @@ def _fields(route: Route, scope: Scope, body: bytes, given: list[tuple[str, str]
         query = _query(scope)
         if query and route.method == "POST":
             raise BadInput(Violation([query[0][0]], "is in the query string; fields go in the JSON body"))
-        given += query
+        given += ((name, _typed(route, name, text)) for name, text in query)
     for name, value in given:
         if fields.get(name) not in (None, value):
             raise BadInput(Violation([name], "is given twice, with different values"))
@@ -82,30 +95,30 @@ class ApiEndpoint:
         method = "GET" if scope["method"] == "HEAD" else scope["method"]
         if route is None or route.method != method:
             return await _no_route(scope, send, method, path, route)
-        operation, headers, given = route.operation, dict(scope["headers"]), [*in_path.items()]
+        spelling, headers, given = route.spelling, dict(scope["headers"]), [*in_path.items()]
         key = headers.get(b"idempotency-key")
-        if key is not None and "idempotency_key" in operation.model_fields:
+        if key is not None and "idempotencyKey" in spelling.fields:
             given.append(("idempotencyKey", key.decode("latin-1")))
         started = time.perf_counter()
         try:
             engine = await signed_in(self._instance, scope, headers)
             body = await read_body(receive, headers.get(b"content-length"))
-            answer = await operation.read(_fields(route, scope, body, given)).run(engine)
+            answer = await spelling.answer(engine, _fields(route, scope, body, given))
         except ClientDisconnect:
             return None
         except Exception as error:
-            answer = answer_to(error, operation.answer)
+            answer = answer_to(error, spelling.result)
         self._instance.metrics.latency["http"].observe(time.perf_counter() - started)
-        return await respond(send, status_of(answer), answer)
+        return await respond(send, answer)
 
 
 async def _no_route(scope: Scope, send: Send, method: str, path: str, other: Route | None) -> None:
     if path in ("", "/openapi.json") and method == "GET":
-        await respond(send, 200, document() | {"servers": [{"url": scope.get("root_path") or "/"}]})
+        await respond(send, Answer(document() | {"servers": [{"url": scope.get("root_path") or "/"}]}))
     # A misspelt route reads as a row's id, whose GET is not what was meant.
     elif other is None or other.path.endswith("}"):
         message = f"There is no such {method} route. {PREFIX}/openapi.json lists them."
-        await respond(send, 404, Failure("not-found", False, message, []))
+        await respond(send, failure("not-found", message))
     else:
-        refusal = Failure("invalid", False, f"This route takes {other.method}, not {method}.", [])
-        await respond(send, 405, refusal, (b"allow", other.method.encode()))
+        refusal = failure("invalid", f"This route takes {other.method}, not {method}.")
+        await respond(send, refusal._replace(status=405), (b"allow", other.method.encode()))

@@ -1,16 +1,19 @@
 """The OpenAPI document, drawn from the table of routes."""
 
+import re
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import msgspec
+from pydantic.alias_generators import to_camel
 
-from .answers import Failure, Result
-from .routes import STATUSES, Route, routes
-from .schemas import request_schema
+from waitrow.engine import Result
+from waitrow.engine.interface import shape_of
 
-_REFERENCE = "#/components/schemas/{name}"
+from .answers import STATUSES
+from .routes import Route, routes
+from .schemas import JsonSchema, schema_of
+
 _ON_EVERY_ROUTE = (401, 413, 500, 503)
 _MEANINGS = {
     200: "It succeeded.",
@@ -28,8 +31,9 @@ _MEANINGS = {
 
 @cache
 def document() -> dict[str, Any]:
-    paths = {f"/api{route.path}": {route.method.lower(): _operation(route)} for route in routes()}
-    answers = dict.fromkeys([Failure, *(route.operation.answer for route in routes())])
+    schemas = {"Failure": schema_of(shape_of(Result), nullable=False)}
+    schemas["Failure"]["properties"]["outcome"]["enum"] = [*STATUSES]
+    paths = {f"/api{route.path}": {route.method.lower(): _operation(route, schemas)} for route in routes()}
     return {
         "openapi": "3.1.0",
         "info": {
@@ -40,15 +44,19 @@ def document() -> dict[str, Any]:
         "security": [{"token": []}],
         "paths": paths,
         "components": {
-            "schemas": msgspec.json.schema_components(answers, ref_template=_REFERENCE)[1],
+            "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
         },
     }
 
 
-def _operation(route: Route) -> dict[str, Any]:
-    schema = request_schema(route.operation)
-    summary, _, details = schema.pop("description").partition("\n\n")
+def _operation(route: Route, schemas: dict[str, JsonSchema]) -> dict[str, Any]:
+    schema, own = route.spelling.request_schema(), route.spelling.answer_schema()
+    summary, _, details = route.spelling.operation.description.partition("\n\n")
+    id = to_camel(re.sub(r"\W+", "_", route.path).strip("_"))
+    result = route.spelling.operation.returns.__name__ if route.spelling.operation.has_outcome else ""
+    answer = result if result and schemas.get(result, own) == own else f"{id[0].upper()}{id[1:]}Answer"
+    schemas[answer] = own
     fields, required = schema["properties"], schema.pop("required", [])
     parameters = []
     for name in [*fields]:
@@ -58,11 +66,11 @@ def _operation(route: Route) -> dict[str, Any]:
     if key := fields.get("idempotencyKey"):
         parameters.append(_parameter("Idempotency-Key", "header", key, False))
     operation = {
-        "operationId": route.operation.__name__,
+        "operationId": id,
         "summary": summary,
         "description": details,
         "parameters": parameters,
-        "responses": _responses(route),
+        "responses": _responses(route, answer),
     }
     if fields:
         schema["required"] = [name for name in required if name in fields]
@@ -75,18 +83,17 @@ def _parameter(name: str, place: str, schema: dict[str, Any], required: bool) ->
     return parameter | {"schema": schema} | ({"explode": False} if schema.get("type") == "array" else {})
 
 
-def _responses(route: Route) -> dict[str, Any]:
-    answer = route.operation.answer
+def _responses(route: Route, answer: str) -> dict[str, Any]:
     own = {200}
-    if issubclass(answer, Result):
-        own |= {400, 403, 404, 409} | ({202} if "hold_for" in route.operation.model_fields else set())
+    if route.spelling.result:
+        own |= {400, 403, 404, 409} | ({202} if "holdFor" in route.spelling.fields else set())
     responses = {}
     for status in sorted({*own, 400, 404, *_ON_EVERY_ROUTE}):
-        name = (answer if status in own else Failure).__name__
+        name = answer if status in own else "Failure"
         outcomes = ", ".join(f"`{outcome}`" for outcome, code in STATUSES.items() if code == status)
         responses[str(status)] = {
             "description": _MEANINGS[status] + (f" Outcomes: {outcomes}." if outcomes else ""),
-            "content": _json({"$ref": _REFERENCE.format(name=name)}),
+            "content": _json({"$ref": f"#/components/schemas/{name}"}),
         }
     return responses
 

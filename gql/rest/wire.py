@@ -1,18 +1,13 @@
 """Who asks, and how answers travel, for /api and /mcp alike."""
 
-from typing import Any
-
 import msgspec
 from starlette.types import Scope, Send
 
 from waitrow.engine import Engine
-from waitrow.engine.core.errors import BadInput
-from waitrow.engine.core.models import Outcome
 
 from ..web.body import send_body
-from ..web.errors import problem
 from ..web.instance import Instance
-from .answers import Answer, Failure, Result
+from .answers import Answer
 
 
 def path_of(scope: Scope) -> str:
@@ -27,15 +22,5 @@ async def signed_in(instance: Instance, scope: Scope, headers: dict[bytes, bytes
     return instance.engine.for_response(session.caller)
 
 
-def answer_to(error: Exception, expected: type[Answer] = Failure) -> Answer:
-    """What a client is told of an error. A malformed write is answered as a write."""
-    if isinstance(error, BadInput):
-        shape: Any = expected if issubclass(expected, Result) else Failure
-        refusal: Answer = shape(Outcome.INVALID, False, str(error), error.violations)
-        return refusal
-    found = problem(error)
-    return Failure(found.details["code"].lower().replace("_", "-"), False, found.message, [])
-
-
-async def respond(send: Send, status: int, answer: object, *extra: tuple[bytes, bytes]) -> None:
-    await send_body(send, status, b"application/json", msgspec.json.encode(answer), *extra)
+async def respond(send: Send, answer: Answer, *extra: tuple[bytes, bytes]) -> None:
+    await send_body(send, answer.status, b"application/json", msgspec.json.encode(answer.body), *extra)

@@ -5,10 +5,22 @@ from typing import Any, NewType
 
 import strawberry
 from graphql import Undefined, ValueNode, value_from_ast_untyped
+from strawberry.scalars import JSON
 from strawberry.types.scalar import ScalarDefinition
 
-JSON = NewType("JSON", object)
+from waitrow.engine.interface import Moment, parse
+
 Duration = NewType("Duration", str)
+ANNOTATIONS: dict[str, Any] = {
+    "String": str,
+    "Int": int,
+    "Float": float,
+    "Boolean": bool,
+    "ID": strawberry.ID,
+    "JSON": JSON,
+    "DateTime": datetime,
+    "Duration": Duration,
+}
 
 
 def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
@@ -24,18 +36,27 @@ def _defined(value: object) -> object:
     return value
 
 
-SCALARS: dict[object, ScalarDefinition] = {
-    JSON: strawberry.scalar(
-        name="JSON",
-        description="Any JSON value. It comes back as sent, and no integer is rounded.",
-        parse_value=lambda value: value,
-        parse_literal=_json_literal,
-    ),
-    datetime: strawberry.scalar(
-        name="DateTime", description="An RFC 3339 time with its offset, such as `2030-01-31T09:00:00Z`."
-    ),
-    Duration: strawberry.scalar(
-        name="Duration",
-        description="A length of time with its unit, such as `30m`, `1h30m`, `2 days` or `PT30M`.",
-    ),
-}
+def _moment(value: object) -> datetime:
+    moment: datetime = parse(Moment, value)
+    return moment
+
+
+def scalars(*, for_users: bool) -> dict[object, ScalarDefinition]:
+    """Users' own resolvers expect a `datetime`, where the engine would rather read the text itself."""
+    return {
+        JSON: strawberry.scalar(
+            name="JSON",
+            description="Any JSON value. It comes back as sent, and no integer is rounded.",
+            parse_value=lambda value: value,
+            parse_literal=_json_literal,
+        ),
+        datetime: strawberry.scalar(
+            name="DateTime",
+            description="An RFC 3339 time with its offset, such as `2030-01-31T09:00:00Z`.",
+            parse_value=_moment if for_users else None,
+        ),
+        Duration: strawberry.scalar(
+            name="Duration",
+            description="A length of time with its unit, such as `30m`, `1h30m`, `2 days` or `PT30M`.",
+        ),
+    }

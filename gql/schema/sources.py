@@ -1,17 +1,16 @@
 """What a subscription's resolver answers with: where its values come from."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from waitrow.engine import Engine
-from waitrow.engine.core import inputs
-from waitrow.engine.core.models import Escalation, Status
+import msgspec
 
-from ..execution.context import Call
+from waitrow.engine import Engine, EventFilter, Status, interface
+from waitrow.engine.interface import OPERATIONS, SELF, Arguments, Pick
+
 from ..execution.selection import Selection
-from . import queries
 
 TICK_SECONDS = 1.0
 _CATALOG_SECONDS = 5.0
@@ -22,26 +21,25 @@ PRUNING_SECONDS = 60.0  # Settled rows are pruned with no event.
 class Log:
     """The events that match, from a cursor or from now."""
 
-    filter: inputs.EventFilter | None
+    filter: EventFilter | None
     after: str | None
 
 
 @dataclass
 class Live:
-    """A query's resolver, and what can change its answer."""
+    """A query's arguments, and what can change its answer."""
 
-    resolver: Callable[[Call], Awaitable[Any]]
+    arguments: Arguments
     roles: Collection[str] | None = None
     escalation_id: str | None = None
     workflows: bool = False
     tick: float | None = None
     personal: bool = False  # The answer depends on who asks, beyond their rights.
+    is_final: bool = False  # What was last read will never change.
 
-    async def read(self, call: Call) -> Any:
-        return await self.resolver(call)
-
-    def is_final(self, value: Any) -> bool:
-        return False
+    async def read(self, engine: Engine, name: str, selection: interface.Selection) -> msgspec.Raw:
+        query: Any = OPERATIONS[name]
+        return msgspec.Raw(await query.render(engine, self.arguments, selection))
 
     def can_serve(self, other: "Live") -> bool:
         """Whether a subscriber with the same arguments, who would start `other`, may share this one."""
@@ -59,26 +57,39 @@ class Live:
         )
 
 
+class _Row(msgspec.Struct):
+    id: str
+    status: str
+    shown: msgspec.Raw
+
+
 class LiveRow(Live):
     """Waits for a selector's row, then follows that row alone until it settles."""
 
-    def __init__(self, by: inputs.Selector) -> None:
-        facet: Any = by.get("facet") or {}
-        super().__init__(self._read_row, facet.get("restrictRoles"), by.get("id"))
-        self._by = by
+    def __init__(self, arguments: Arguments) -> None:
+        self._by = by = arguments["by"]
+        super().__init__(arguments, (by.get("facet") or {}).get("restrictRoles"), by.get("id"))
+        self._selection: interface.Selection | None = None
 
-    async def _read_row(self, call: Call) -> Escalation | None:
-        row = await queries.escalation(call, {"id": self.escalation_id} if self.escalation_id else self._by)
-        if row:
-            self.escalation_id = row.id
-        return row
+    @property
+    def moves(self) -> bool:
+        """An id or a signal key always names the same row. Any other selector moves on to the next."""
+        return "id" not in self._by and "signalKey" not in self._by
 
-    def is_final(self, value: Escalation | None) -> bool:
-        return value is not None and value.status is not Status.PENDING
+    async def read(self, engine: Engine, name: str, selection: interface.Selection) -> msgspec.Raw:
+        if self._selection is None:
+            picks = Pick("id", "id"), Pick("status", "status"), Pick("shown", SELF, selection.fields)
+            self._selection = interface.Selection(picks, enum_names=True)
+        text = await super().read(engine, name, self._selection)
+        if (row := msgspec.json.decode(text, type=_Row | None)) is None:
+            return text
+        self.escalation_id, self.arguments = row.id, {"by": {"id": row.id}}
+        self.is_final = row.status != Status.PENDING.name
+        shown: msgspec.Raw = row.shown
+        return shown
 
     def can_serve(self, other: Live) -> bool:
-        # An id or a signal key always names the same row. A facet moves on to the next.
-        return "facet" not in self._by or self.escalation_id == other.escalation_id
+        return not self.moves or self.escalation_id == other.escalation_id
 
     async def changes(self, engine: Engine, selection: Selection) -> AsyncGenerator[None, None]:
         while True:

@@ -1,81 +1,85 @@
-"""The fields of Subscription."""
+"""The fields of Subscription. Each function says where its values come from, given the selection."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from . import queries, records, types
-from .arguments import Bucket, By, EventFilter, FacetKey, First, OrderBy, RowFilter, Window, WorkflowId
-from .declare import Call, Root, argument
+from typing_extensions import Doc
+
+from waitrow.engine import Event
+from waitrow.engine.interface import OPERATIONS, Arguments, Declared, WhichEvents, shape_of
+
+from ..execution.selection import Selection
 from .sources import PRUNING_SECONDS, TICK_SECONDS, Live, LiveRow, Log
 
-subscription = Root(
-    "Subscription",
-    "`events` streams the log. Each other field is the query of the same name, kept live: it sends its "
-    "value at once, and again whenever it differs.",
-)
+Source = Callable[[Selection, Arguments], Log | Live]
 
 
-@subscription.field(types.Event)
-async def events(
-    call: Call,
-    filter: EventFilter = None,
-    after: Annotated[
-        str | None, argument("An event's `cursor`, or `eventCursor`. The default is now.")
-    ] = None,
-) -> Log:
+class Subscription(Declared):
+    source: Source
+
+
+SUBSCRIPTIONS: list[Subscription] = []
+
+
+def events(
+    filter: WhichEvents = None,
+    after: Annotated[str | None, Doc("An event's `cursor`, or `eventCursor`. The default is now.")] = None,
+) -> None:
     """Every matching event, once, with each row's in order. With `after` it resumes on any server, with
     no gap."""
-    return Log(filter, after)
 
 
-@subscription.field(types.Escalation | None)
-async def escalation(call: Call, by: By) -> Live:
+_events = Subscription(events)
+_events.shape = shape_of(Event)
+_events.source = lambda _, arguments: Log(arguments.get("filter"), arguments.get("after"))
+SUBSCRIPTIONS.append(_events)
+
+
+def live(function: Callable[[Selection, Arguments], Live]) -> None:
+    """Keeps the first page of the query of the same name live."""
+    subscription, query = Subscription(function), OPERATIONS[function.__name__]
+    subscription.shape, subscription.source = query.shape, function
+    subscription.arguments = {name: each for name, each in query.arguments.items() if name != "after"}
+    SUBSCRIPTIONS.append(subscription)
+
+
+@live
+def escalation(selection: Selection, arguments: Arguments) -> Live:
     """One row, live. It is null until the row exists, stays with that row, and completes when it settles."""
-    source = LiveRow(by)
-    if "facet" in by:
-        await source.read(call)  # Who may share the stream depends on the row that the facet picks now.
-    return source
+    return LiveRow(arguments)
 
 
-@subscription.field(types.EscalationConnection)
-async def escalations(
-    call: Call, filter: RowFilter = None, order_by: OrderBy = None, first: First = 50
-) -> Live:
+@live
+def escalations(selection: Selection, arguments: Arguments) -> Live:
     """The first page of the rows that match, live. A row that stops matching leaves it."""
-    return _over_rows(partial(queries.escalations, filter=filter, order_by=order_by, first=first), filter)
+    return _over_rows(arguments)
 
 
-@subscription.field(list[records.FacetCount])
-async def facet_counts(call: Call, key: FacetKey, filter: RowFilter = None, first: First = 50) -> Live:
+@live
+def facet_counts(selection: Selection, arguments: Arguments) -> Live:
     """How many matching rows have each value of a facet, live."""
-    return _over_rows(partial(queries.facet_counts, key=key, filter=filter, first=first), filter)
+    return _over_rows(arguments)
 
 
-@subscription.field(list[records.Queue])
-async def queues(call: Call) -> Live:
+@live
+def queues(selection: Selection, arguments: Arguments) -> Live:
     """The pending work of each role that the caller can see, live."""
-    return Live(queries.queues, personal="available" in call.selection.names)
+    return Live(arguments, personal="available" in selection.deep_names)
 
 
-@subscription.field(list[records.Activity])
-async def activity(call: Call, filter: EventFilter = None, *, window: Window, bucket: Bucket) -> Live:
+@live
+def activity(selection: Selection, arguments: Arguments) -> Live:
     """Counts of events for each `bucket` of the last `window`, live."""
-    resolver = partial(queries.activity, filter=filter, window=window, bucket=bucket)
-    return Live(resolver, roles=(filter or {}).get("roles"), tick=TICK_SECONDS)
+    return Live(arguments, roles=(arguments.get("filter") or {}).get("roles"), tick=TICK_SECONDS)
 
 
-@subscription.field(types.Workflow | None)
-async def workflow(call: Call, id: WorkflowId) -> Live:
+@live
+def workflow(selection: Selection, arguments: Arguments) -> Live:
     """One run, live. It is null until the run exists."""
-    shows_rows = "escalations" in call.selection.deep_names
-    return Live(partial(queries.workflow, id=id), roles=None if shows_rows else [], workflows=True)
+    return Live(arguments, roles=None if "escalations" in selection.deep_names else [], workflows=True)
 
 
-def _over_rows(resolver: Any, filter: Any) -> Live:
-    given = {name for name, value in (filter or {}).items() if value is not None}
-    return Live(
-        resolver,
-        roles=filter["roles"] if "roles" in given else None,
-        tick=TICK_SECONDS if "expiresWithin" in given else PRUNING_SECONDS,
-        personal="available" in given,
-    )
+def _over_rows(arguments: Arguments) -> Live:
+    filter: dict[str, Any] = {k: v for k, v in (arguments.get("filter") or {}).items() if v is not None}
+    tick = TICK_SECONDS if "expiresWithin" in filter else PRUNING_SECONDS
+    return Live(arguments, roles=filter.get("roles"), tick=tick, personal="available" in filter)

@@ -1,188 +1,159 @@
-"""The object types that link to one another: rows, items, events, runs and their connections."""
+"""The engine's models, inputs and enums as Strawberry types.
 
-from __future__ import annotations
+Each class itself becomes the type, so that users' resolvers can be annotated with it and return it.
+"""
 
-from datetime import datetime
+from dataclasses import is_dataclass
+from functools import cache
+from typing import Any, Optional
 
-from strawberry import ID
+import strawberry
+from strawberry.annotation import StrawberryAnnotation
+from strawberry.schema_directives import OneOf
+from strawberry.types.arguments import StrawberryArgument
+from strawberry.types.base import StrawberryObjectDefinition
+from strawberry.types.field import StrawberryField
 
-from . import related
-from .declare import batched, field, output
-from .enums import EventKind, Kind, Status, Trigger, WorkflowStatus
-from .records import Flag, Form
-from .scalars import JSON
+from waitrow.engine import Page, Result
+from waitrow.engine.interface import (
+    LINKS,
+    NO_DEFAULT,
+    SELF,
+    Declared,
+    Mark,
+    Member,
+    Named,
+    Scalar,
+    Shape,
+    described,
+    published,
+)
 
-
-@output
-class Escalation:
-    """The row of one wait: what it asks for, what it has received, and how it ended."""
-
-    id: ID = field("The row's id.")
-    version: int = field("Rises by one with each change, which has one event.")
-    signal_key: str | None = field("The key that the wait was declared with.")
-    kind: Kind = field("What it waits for.")
-    status: Status = field("Whether it is pending, or how it settled.")
-    trigger: Trigger | None = field("What ended the wait. Null while it is pending, or if it was cancelled.")
-    role: str | None = field("Whose queue it is in. Only admins see a row with no role.")
-    type: str | None = field("The creator's category for it.")
-    subtype: str | None = field("The creator's finer category.")
-    priority: int = field("Lower is more urgent.")
-    description: str | None = field("What is being asked, for people to read.", large=True)
-    entity: str | None = field("What it concerns.")
-    workflow_type: str | None = field("The type of the workflow that waits on it.")
-    workflow_id: ID | None = field("The run that waits on it.")
-    metadata: JSON = field("Its facets, along with the `batch_*` or `accumulate_*` keys of its collection.")
-    envelope: JSON = field("Context that is not searched, along with a batch's payloads.")
-    resolver_payload: JSON | None = field("The value that it delivered, less `$resolution`.")
-    count: int | None = field("The items that it holds. Null for a single wait.")
-    max: int | None = field("The most items that it can hold. Null when unbounded.")
-    remaining: int | None = field("Its open keys or free slots. Null when unbounded.")
-    pending_keys: list[str] = field("A batch's keys that are still open.", large=True)
-    flags: list[Flag] = field("The flags on a batch's keys.")
-    items: ItemConnection = batched(related.items, "Its items, in the order in which they arrived.")
-    assigned_to: str | None = field("Who it is assigned to or claimed by.")
-    claimed_until: datetime | None = field("When its claim lapses.")
-    form: Form | None = field("The form that answers must satisfy: the pinned version, or else the latest.")
-    lookup: JSON = field("The knowledge entries that it declared, by name.")
-    history: EventConnection = batched(related.history, "Its events of the last 7 days, oldest first.")
-    created_at: datetime = field("When it was created.")
-    updated_at: datetime = field("When it last changed.")
-    expires_at: datetime | None = field("Its deadline.")
-    settled_at: datetime | None = field("When it was resolved, expired or cancelled.")
+from ..execution.selection import DECLARED
+from .scalars import ANNOTATIONS
 
 
-@output
-class Item:
-    """A filled key of a batch, or an entry of an accumulator."""
+def define(cls: type, description: str, fields: list[StrawberryField], **options: Any) -> type:
+    plain: dict[str, Any] = dict.fromkeys(["is_input", "is_interface", "extend"], False)
+    plain |= {"interfaces": [], "directives": (), "is_type_of": None, "resolve_type": None}
+    cls.__strawberry_definition__ = StrawberryObjectDefinition(  # type: ignore[attr-defined]
+        name=cls.__name__,
+        origin=cls,
+        description=description,
+        fields=fields,
+        **plain | options,
+    )
+    return cls
 
-    id: ID = field("Unique across rows, for client caches.")
-    item_key: str = field("Its key within the row.")
-    payload: JSON | None = field("The object that came with it.")
-    at: datetime = field("When it arrived.")
-    actor: str | None = field("Who sent it.")
-    reciprocal_id: ID | None = field("The row on the other side of a reciprocal add.")
-    reciprocal: Escalation | None = batched(related.reciprocal, "That row, if the caller may see it.")
 
-
-@output
-class Event:
-    """One change to one row. `(escalationId, version)` identifies it."""
-
-    cursor: str = field("Pass this as `after` to continue from this event.")
-    kind: EventKind = field("What happened.")
-    topic: str = field("`system.escalation.{role}.{id}.{kind}`")
-    at: datetime = field("When it happened.")
-    escalation_id: ID = field("The row that changed.")
-    version: int = field("The row's version after this event.")
-    actor: str | None = field("Who made the change.")
-    item_key: str | None = field("The item that was filled, flagged, added or removed.")
-    removed: bool = field("Whether the item was removed.")
-    count: int | None = field("The row's items after this event.")
-    remaining: int | None = field("The row's open keys or free slots after this event.")
-    reciprocal_id: ID | None = field("The row on the other side of a reciprocal add.")
-    escalation: Escalation | None = batched(
-        related.escalation, "The row as it stands at delivery: this version or a later one."
+def _field(
+    name: str, annotation: Any, description: str | None, declared: object, **options: Any
+) -> StrawberryField:
+    return StrawberryField(
+        name,
+        type_annotation=StrawberryAnnotation(annotation),
+        description=description,
+        metadata={DECLARED: declared},
+        **options,
     )
 
 
-@output
-class Workflow:
-    """One run of a workflow."""
-
-    id: ID = field("The run's id.")
-    type: str = field("The workflow's name.")
-    status: WorkflowStatus = field("Where it stands.")
-    input: JSON | None = field("What it was started with.")
-    result: JSON | None = field("What it returned.")
-    error: str | None = field("Why it failed.", large=True)
-    parent: Workflow | None = batched(related.parent, "The run that started it, if the caller may see that.")
-    escalations: EscalationConnection = batched(related.escalations, "The rows of its waits, oldest first.")
+def field_for(declared: Declared) -> StrawberryField:
+    """For an operation, a subscription or a link."""
+    field = _field(declared.name, annotation_of(declared.shape), declared.description, declared)
+    # The selection says what to include.
+    field.arguments = [_argument(each) for each in declared.arguments.values() if each.name != "include"]
+    return field
 
 
-@output
-class PageInfo:
-    """Where a page stands in its listing."""
-
-    has_next_page: bool = field("Whether more follow this page.")
-    has_previous_page: bool = field("Whether this page was read with `after`.")
-    start_cursor: str | None = field("The cursor of the first node.")
-    end_cursor: str | None = field("The cursor of the last node. Pass it as `after` for the next page.")
+def _argument(member: Member) -> StrawberryArgument:
+    named = member.shape.mark(Named)
+    annotation = StrawberryAnnotation(annotation_of(member.shape))
+    return StrawberryArgument(
+        member.name, named.name if named else None, annotation, description=member.doc, default=member.default
+    )
 
 
-_NODES = "The nodes of this page."
-_EDGES = "The nodes of this page, each with its cursor."
-_PAGE = "How to get the next page."
-_TOTAL = "How many there are, on all pages together."
-_CURSOR = "Pass this as `after` to continue from this node."
+def annotation_of(shape: Shape, nullable: bool | None = None) -> Any:
+    bare: Any
+    if isinstance(shape.of, Scalar):
+        bare = ANNOTATIONS[shape.of.name]
+    elif shape.item is None:
+        bare = _published(shape)
+    else:
+        item = annotation_of(shape.item)
+        bare = _connection(item) if shape.of is Page else list[item]  # type: ignore[valid-type]
+    return Optional[bare] if (shape.nullable if nullable is None else nullable) else bare  # noqa: UP045
 
 
-@output
-class EscalationEdge:
-    """A row and its place in a listing."""
-
-    cursor: str = field(_CURSOR)
-    node: Escalation = field("The row.")
-
-
-@output
-class EscalationConnection:
-    """A page of rows."""
-
-    nodes: list[Escalation] = field(_NODES)
-    edges: list[EscalationEdge] = field(_EDGES)
-    page_info: PageInfo = field(_PAGE)
-    total_count: int = field(_TOTAL)
-
-
-@output
-class ItemEdge:
-    """An item and its place in a listing."""
-
-    cursor: str = field(_CURSOR)
-    node: Item = field("The item.")
-
-
-@output
-class ItemConnection:
-    """A page of items."""
-
-    nodes: list[Item] = field(_NODES)
-    edges: list[ItemEdge] = field(_EDGES)
-    page_info: PageInfo = field(_PAGE)
-    total_count: int = field(_TOTAL)
+def _published(shape: Shape) -> Any:
+    cls = shape.of
+    is_defined = "__strawberry_definition__" in vars(cls)
+    fields: list[StrawberryField] = []  # Filled afterwards, since types refer to each other.
+    if shape.is_enum:
+        # Strawberry defines an enum by itself, with no descriptions, if a user's resolver names it first.
+        definition = (cls if is_defined else strawberry.enum(cls)).__strawberry_definition__
+        definition.description = described(cls)
+        for value in definition.values:
+            value.description = cls[value.name].meaning
+    elif is_defined:
+        pass
+    elif is_dataclass(shape.of):
+        is_result = issubclass(cls, Result) and cls is not Result
+        interfaces = [_published(Shape(Result)).__strawberry_definition__] if is_result else []
+        define(cls, described(cls), fields, is_interface=cls is Result, interfaces=interfaces)
+        fields += [_field(each.name, annotation_of(each.shape), each.doc, each) for each in published(cls)]
+        fields += map(field_for, LINKS[cls].values())
+    else:
+        one_of = Mark.ONE_OF in shape.marks
+        define(cls, described(cls), fields, is_input=True, directives=(OneOf(),) if one_of else ())
+        fields += map(_input_field, published(cls))
+    return cls
 
 
-@output
-class EventEdge:
-    """An event and its place in a listing."""
-
-    cursor: str = field(_CURSOR)
-    node: Event = field("The event.")
-
-
-@output
-class EventConnection:
-    """A page of events."""
-
-    nodes: list[Event] = field(_NODES)
-    edges: list[EventEdge] = field(_EDGES)
-    page_info: PageInfo = field(_PAGE)
-    total_count: int = field(_TOTAL)
+def _input_field(member: Member) -> StrawberryField:
+    required, has_default = member.required or member.marked(Mark.INSISTED), member.default is not NO_DEFAULT
+    default = (
+        {"default": member.default} if has_default else {} if required else {"default": strawberry.UNSET}
+    )
+    annotation = annotation_of(member.shape, nullable=not (required or has_default))
+    return _field(member.name, annotation, member.doc, member, **default)
 
 
-@output
-class WorkflowEdge:
-    """A run and its place in a listing."""
-
-    cursor: str = field(_CURSOR)
-    node: Workflow = field("The run.")
+def _part(name: str, annotation: Any, description: str, pick: str | None = None) -> StrawberryField:
+    return _field(name, annotation, description, name if pick is None else pick)
 
 
-@output
-class WorkflowConnection:
-    """A page of runs."""
+_PAGE_INFO = define(
+    type("PageInfo", (), {}),
+    "Where a page stands in its listing.",
+    [
+        _part("has_next_page", bool, "Whether more follow this page."),
+        _part("has_previous_page", bool, "Whether this page was read with `after`."),
+        _part("start_cursor", str | None, "The cursor of the first node."),
+        _part("end_cursor", str | None, "The cursor of the last node. Pass it as `after` for the next page."),
+    ],
+)
 
-    nodes: list[Workflow] = field(_NODES)
-    edges: list[WorkflowEdge] = field(_EDGES)
-    page_info: PageInfo = field(_PAGE)
-    total_count: int = field(_TOTAL)
+
+@cache
+def _connection(node: Any) -> type:
+    name = node.__name__
+    edge: Any = define(
+        type(f"{name}Edge", (), {}),
+        f"One `{name}` and its place in a listing.",
+        [
+            _part("cursor", str, "Pass this as `after` to continue from this node."),
+            _part("node", node, "The node.", SELF),
+        ],
+    )
+    return define(
+        type(f"{name}Connection", (), {}),
+        f"A page of `{name}` nodes.",
+        [
+            _part("nodes", list[node], "The nodes of this page."),
+            _part("edges", list[edge], "The nodes of this page, each with its cursor."),
+            _part("page_info", _PAGE_INFO, "How to get the next page.", SELF),
+            _part("total_count", int, "How many there are, on all pages together."),
+        ],
+    )

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from starlette.types import Message, Receive, Scope, Send
 
-from waitrow.engine.core.tasks import cancel_all
+from waitrow.engine.interface import cancel_all
 
 from ..live.outbox import Outbox
 from ..web.errors import problem

@@ -9,13 +9,12 @@ from starlette.datastructures import QueryParams
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from waitrow.engine import Caller
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import LimitExceeded, WaitrowError
+from waitrow.engine import Caller, LimitExceeded, WaitrowError
+from waitrow.engine.interface import limits
 
-from ..execution.executor import encode
 from ..execution.operations import Operation
 from ..execution.request import Request, from_query_string
+from ..execution.response import encode
 from ..ui import pages
 from ..web.auth import FAR_FUTURE, Session
 from ..web.body import TooLarge, read_body, send_body

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from graphql import OperationType
 from starlette.types import Scope
 
-from waitrow.engine import Caller
-from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine import Caller, LimitExceeded
 
 from ..execution.operations import Operation, Operations
+from ..live.extended import stream_extended
 from ..live.fanout import Fanout
 from ..live.outbox import Outbox
 from ..web.auth import Session
@@ -51,7 +51,7 @@ class Service:
     async def answer(self, operation: Operation, caller: Caller, scope: Scope) -> bytes:
         """The response to a query or a mutation."""
         started = time.perf_counter()
-        response = await operation.run(self._engine.for_response(caller))
+        response = await operation.run(self._engine.for_response(caller), scope)
         self._latency[operation.kind.value].observe(time.perf_counter() - started)
         return response
 
@@ -59,10 +59,15 @@ class Service:
         self, operation: Operation, caller: Caller, scope: Scope, outbox: Outbox, head: str, tail: str
     ) -> None:
         """Put the results of any operation in `outbox`."""
-        if operation.kind is OperationType.SUBSCRIPTION:
-            await self._fanout.stream(operation, caller, outbox, head, tail)
+        if operation.kind is not OperationType.SUBSCRIPTION:
+            response = await self.answer(operation, caller, scope)
+            outbox.say(head + response.decode().replace("\n", "") + tail)
+        elif operation.schema.is_extended:
+            await stream_extended(
+                self._fanout, operation, self._engine.acting_as(caller), scope, outbox, head, tail
+            )
         else:
-            outbox.say(head + (await self.answer(operation, caller, scope)).decode() + tail)
+            await self._fanout.stream(operation, caller, outbox, head, tail)
 
     @contextmanager
     def connected(self, session: Session, end: Callable[[Ending], None]) -> Iterator[None]:

@@ -5,8 +5,8 @@ from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
-from ..execution.executor import encode
 from ..execution.operations import Operation
+from ..execution.response import encode
 from ..web.auth import Session
 from ..web.errors import graphql_errors
 from .connection import Connection

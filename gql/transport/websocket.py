@@ -9,13 +9,11 @@ from typing import Any
 import msgspec
 from starlette.types import Receive, Scope, Send
 
-from waitrow.engine import Caller
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import BadInput, LimitExceeded, WaitrowError
-from waitrow.engine.core.tasks import cancel_all
+from waitrow.engine import BadInput, Caller, LimitExceeded, WaitrowError
+from waitrow.engine.interface import cancel_all, limits
 
-from ..execution.executor import encode
 from ..execution.request import Request
+from ..execution.response import encode
 from ..live.work import stop
 from ..web.auth import Unauthenticated
 from ..web.errors import BadRequest, graphql_errors

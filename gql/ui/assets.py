@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from waitrow.engine.core.errors import SetupError
+from waitrow.engine import SetupError
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from waitrow.engine.core.errors import SetupError
+from waitrow.engine import SetupError
 
 from ..settings import Settings
 from .assets import ASSETS

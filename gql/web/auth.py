@@ -9,9 +9,8 @@ from typing import Any
 import jwt
 from cachetools import FIFOCache
 
-from waitrow.engine.core.caller import Caller
-from waitrow.engine.core.errors import BadInput, SetupError, WaitrowError
-from waitrow.engine.core.values import Duration, parse
+from waitrow.engine import BadInput, Caller, SetupError, WaitrowError
+from waitrow.engine.interface import Duration, parse
 
 from ..settings import Settings
 from .keys import REFRESH_SECONDS, KeySet, stored_secret

@@ -3,8 +3,8 @@
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import LimitExceeded
+from waitrow.engine import LimitExceeded
+from waitrow.engine.interface import limits
 
 _STATUS_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 

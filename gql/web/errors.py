@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 from graphql import GraphQLError
 
-from waitrow.engine.core.errors import BadInput, WaitrowError
+from waitrow.engine import BadInput, WaitrowError
 
 log = structlog.get_logger("waitrow")
 
@@ -86,6 +86,9 @@ def graphql_errors(*errors: BaseException) -> list[dict[str, Any]]:
         place = error.formatted if isinstance(error, GraphQLError) else {}
         while isinstance(error, GraphQLError) and error.original_error:
             error = error.original_error
+        if isinstance(error, GraphQLError):
+            listed.append({**place, **error.formatted})  # A user's resolver, permission or extension said so.
+            continue
         found = problem(error)
         listed.append({**place, "message": found.message, "extensions": found.details})
     return listed

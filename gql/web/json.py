@@ -5,10 +5,8 @@ from typing import Any, TypeVar, overload
 
 import msgspec
 
-from waitrow.engine.core import limits
-from waitrow.engine.core.errors import BadInput
-from waitrow.engine.core.exact_json import Misplaced, encode_exactly
-from waitrow.engine.core.models import Violation
+from waitrow.engine import BadInput, Violation
+from waitrow.engine.interface import Misplaced, encode_exactly, limits
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jwt
 
-from waitrow.engine.core.errors import SetupError, Unavailable
+from waitrow.engine import SetupError, Unavailable
 
 from ..settings import SHORTEST_SECRET
 

@@ -12,8 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Gauge, Histogram, g
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.responses import Response
 
-from waitrow.engine import Engine
-from waitrow.engine.core.errors import Unavailable
+from waitrow.engine import Engine, Unavailable
 
 
 class Metrics:

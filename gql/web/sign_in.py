@@ -12,8 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from waitrow.engine import Caller
-from waitrow.engine.core.errors import SetupError, Unavailable, WaitrowError
+from waitrow.engine import Caller, SetupError, Unavailable, WaitrowError
 
 from ..settings import Settings
 from .auth import FAR_FUTURE, Authenticator, Session, Unauthenticated

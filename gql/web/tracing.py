@@ -10,7 +10,7 @@ from opentelemetry.context import Context
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from waitrow.engine.core.tracing import is_tracing, mark_failed, span
+from waitrow.engine.interface import is_tracing, mark_failed, span
 
 INTERFACES = ("graphql", "api", "mcp")
 

@@ -176,7 +176,7 @@ async def test_calls_that_wait_for_a_reload_succeed(engine, database_url, sql, o
     await until(lambda: sql.fetchval("select true from pg_locks where locktype = 'advisory' and not granted"))
     waiters = calls()
     waiting = "select count(*) >= 4 from pg_stat_activity where query ~ $1 and wait_event_type = 'Lock'"
-    await until(lambda: sql.fetchval(waiting, "^select waitrow.(write|search)"))
+    await until(lambda: sql.fetchval(waiting, "^select waitrow.(write|render)"))
     await other.execute("select pg_advisory_unlock(1)")
     await asyncio.gather(reload, waiters)
 

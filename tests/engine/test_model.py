@@ -180,11 +180,12 @@ class Rows(RuleBasedStateMachine):
             self.compare()
 
     def compare(self):
-        ids = [row.id for row in self.model.rows]
-        stored = self.run(self.boss.escalations_by_id(ids))
-        items, events = self.run(self.boss.items_of(ids)), self.run(self.boss.histories(ids, first=1000))
-        for row, held, history in zip(self.model.rows, items, events, strict=True):
-            found = stored[row.id]
+        stored, items = {}, []
+        for row in self.model.rows:
+            by = {"id": row.id}
+            found = stored[row.id] = self.run(self.boss.escalation(by))
+            items.append(held := self.run(self.boss.items(by)))
+            history = self.run(self.boss.history(by, first=1000))
             assert (found.status, found.role, found.priority) == (row.status, row.role, row.priority)
             assert (found.assigned_to, bool(found.claimed_until)) == (row.assignee, bool(row.claimant))
             assert unstamped(found.resolver_payload) == row.value

@@ -222,12 +222,13 @@ async def test_bad_searches_name_the_cause(engine):
             for at in ["2026-01-31T09:00", "2026-01-31", "20260131", 1769850000, "0001-01-01T00:00+01:00"]
         ),
         ("orderBy.0.field", {"order_by": [{"field": "id; drop table"}]}),
+        ("after: must be a string", {"after": 5}),
         ("first", {"first": -1}),
         ("first", {"first": 1001}),
         ("after: is not a cursor", {"after": cursor, "order_by": [{"field": "expires_at"}]}),
         *(
             ("after: is not a cursor", {"after": after})
-            for after in ["", "é", cursor[:-9], 5, "MQ==", base64.urlsafe_b64encode(bent).decode()]
+            for after in ["", "é", cursor[:-9], "MQ==", base64.urlsafe_b64encode(bent).decode()]
         ),
     ]:
         with pytest.raises(BadInput, match=f"^{cause}"):

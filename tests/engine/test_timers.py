@@ -20,7 +20,7 @@ async def test_timers_outlive_their_engine_and_settle_once_across_engines(databa
         rows = await asyncio.gather(*(row(first, timeout="50ms", accumulate={}) for _ in range(300)))
     async with Engine.connect(database_url) as a, Engine.connect(database_url), Engine.connect(database_url):
         await all_settle(a)
-        histories = await a.histories([by["id"] for by in rows])
+        histories = [await a.history(by) for by in rows]
         assert {tuple(event.kind for event in page.nodes) for page in histories} == {("created", "expired")}
         assert all(found.settled_at >= found.expires_at for found in (await a.escalations(first=300)).nodes)
 

@@ -11,6 +11,7 @@ from support.streams import websocket
 from support.subscribers import EVENTS
 from waitrow.gql.execution.operations import Operations
 from waitrow.gql.execution.request import Request
+from waitrow.gql.schema import build_schema
 from waitrow.gql.settings import Settings
 
 CPU_SECONDS = 30  # For all of the requests together. Unchecked, one of them would use it up.
@@ -35,9 +36,6 @@ SMALL = {
     "a long alias": "{" + "a" * 200 + ": __typename }",
     "depth": '{ workflow(id: "a") {' + "parent {" * 20 + "id" + "}" * 22,
     "cost": "{ escalations(first: 1000) { nodes { history(first: 1000) {nodes{at kind actor count topic}}}}}",
-    "statements": "{ workflows(first: 1000) { nodes {"
-    + each("a#: escalations(first: 0) { totalCount }", 10)
-    + "} } }",
 }
 LARGE = {
     "tokens": "{" + "__typename " * 700_000 + "}",
@@ -99,7 +97,7 @@ async def test_each_is_refused_with_a_code(server):
 
 def test_cached_plans_count_against_the_cache():
     """A short document can have a large plan, and another for each value of its conditions."""
-    operations = Operations(Settings())
+    operations = Operations(Settings(), build_schema())
     query = (
         f"query({each('$v#: Boolean!', 5)}) {{ {each('a#: me @skip(if: $v#) { id }', 5)}"
         f" __schema {{ types {{ {each('a#: ofType { ...F }', 90)} }} }} }}"

@@ -102,12 +102,12 @@ async def test_a_bad_value_in_a_write_is_an_outcome(shared):
 
 
 async def test_a_fault_shows_nothing_and_does_not_hide_a_write(server, sql):
-    await sql.execute("alter function waitrow.read_rows rename to gone")
+    await sql.execute("alter function waitrow.row_by_id rename to gone")
     response = await server.graphql(
         'mutation { createEscalation(input: {role: "r"}) { ok escalation { id } } }'
     )
     assert response["data"] == {"createEscalation": {"ok": True, "escalation": None}}
-    assert code(response) == "INTERNAL" and "read_rows" not in str(response)
+    assert code(response) == "INTERNAL" and "row_by_id" not in str(response)
 
 
 async def test_a_repeated_value_counts_each_time(shared, tenant):

@@ -4,8 +4,9 @@ import pytest
 
 from support.streams import websocket
 from waitrow.engine import workflow
-from waitrow.gql.schema import executable
+from waitrow.gql.schema import build_schema
 
+executable = build_schema()._schema
 CALLERS = {
     "stranger": {"roles": ["other"]},
     "foreigner": {"roles": ["bin"]},  # In another namespace.
@@ -20,6 +21,8 @@ QUERIES = {
     "me": ("{ roles watch }", "bin", ALL - {"stranger"}),
     "escalation": (f"({BIN}) {{ role }}", "bin", SEERS),
     "escalations": ("{ nodes { role } }", "bin", SEERS),
+    "items": (f"({BIN}) {{ totalCount }}", "totalCount", SEERS),
+    "history": (f"({BIN}) {{ nodes {{ topic }} }}", "bin", SEERS),
     "facetCounts": ('(key: "size") { value }', "41", SEERS),
     "facetStats": ('(key: "size") { max }', "41", SEERS),
     "facetKeys": ("", "size", SEERS),

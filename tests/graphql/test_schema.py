@@ -2,8 +2,9 @@ from pathlib import Path
 
 from graphql import build_schema
 
-from waitrow.gql.schema import schema
+from waitrow.gql import schema as declared
 
+schema = declared.build_schema()
 EXPORTED = Path(__file__).parents[2] / "schema.graphql"
 
 

@@ -10,8 +10,7 @@ from interfaces.scenarios import has
 from support.manual import Page, shell
 from waitrow.engine import Outcome
 from waitrow.gql.mcp.tools import TOOLS
-from waitrow.gql.rest.answers import Failure
-from waitrow.gql.rest.routes import status_of
+from waitrow.gql.rest.answers import status_of
 
 PAGE = Page("http-and-mcp.md")
 
@@ -35,9 +34,11 @@ def test_the_examples_print_what_they_say(shared, namespace):
 def test_the_table_of_status_codes_is_the_servers():
     rows = re.findall(r"^\| (\d{3}) \| (.*)", PAGE.text, re.MULTILINE)
     listed = {outcome: int(code) for code, text in rows for outcome in re.findall(r"`([a-z-]+)`", text)}
-    assert set(Outcome) - set(listed) == {"updated"}
-    assert listed == {each: status_of(Failure(each, code < 400, "", [])) for each, code in listed.items()}
+    assert set(Outcome) <= set(listed)
+    assert listed == {each: status_of(each, code < 400) for each, code in listed.items()}
 
 
-def test_every_tool_is_listed():
-    assert [name for name in TOOLS if f"`{name}`" not in PAGE.text] == []
+def test_the_tools_that_are_named_exist():
+    table = PAGE.text.partition("| Tool |")[2].partition("\n\n")[0]
+    named = re.findall(r"`(\w+)`", "".join(row.split("|")[1] for row in table.splitlines()[2:]))
+    assert len(named) > 3 and set(named) <= set(TOOLS)

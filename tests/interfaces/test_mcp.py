@@ -69,7 +69,7 @@ async def test_wrong_arguments_are_named(shared, namespace):
             assert (answer["outcome"], answer["message"][: len(start)]) == ("invalid", start)
         nulls = dict.fromkeys(["signalKey", "key", "value", "restrictRoles", "first", "after"])
         assert (await agent.call_tool("get_escalation_items", nulls | {"id": "a"}))["outcome"] == "not-found"
-        with pytest.raises(MCPError, match="The tools are search_escalations"):
+        with pytest.raises(MCPError, match=r"The tools are .*search_escalations"):
             await agent.sdk.call_tool("add_item", {})
 
 

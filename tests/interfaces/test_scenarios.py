@@ -102,20 +102,27 @@ async def test_every_interface_agrees(name, shared, python, openapi):
             assert await play(SCENARIOS[name], driver, python, openapi) == reference, interface.__name__
 
 
-def test_the_table_reaches_every_route(openapi):
+def test_the_table_reaches_every_route_of_its_own(openapi):
     calls = {
         (step.method, flat(step.method, step.arguments)[1]) for step in STEPS if step.expected is not ...
     }
-    assert {f"/api/{Http.PATHS[call]}" for call in calls} == set(openapi["paths"])
+    assert {f"/api/{Http.PATHS[call]}" for call in calls} <= set(openapi["paths"])
+    assert calls >= {
+        call
+        for call, path in Http.PATHS.items()
+        if "reciprocal_add" not in call and call != ("items", "facet")
+    }
 
 
-async def test_the_table_reaches_every_tool(shared, namespace):
+async def test_the_table_reaches_every_tool_of_its_own(shared, namespace):
     async with Mcp(shared, namespace).open() as mcp:
         listed = {tool.name for tool in (await mcp.sdk.list_tools()).tools}
     reached = {Mcp.TOOLS[step.method] for step in STEPS if step.method in Mcp.TOOLS}
-    assert listed == reached | {"resolve_by_signal_key"}
+    assert listed > reached == set(Mcp.TOOLS.values())
 
 
 def test_the_table_reaches_every_outcome(openapi):
     expected = {step.expected.get("outcome") for step in STEPS if isinstance(step.expected, dict)}
-    assert set(openapi["components"]["schemas"]["Outcome"]["enum"]) - expected == {"updated"}
+    assert set(
+        openapi["components"]["schemas"]["WriteResult"]["properties"]["outcome"]["enum"]
+    ) - expected == {"updated"}

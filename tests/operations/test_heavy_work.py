@@ -62,8 +62,9 @@ async def test_a_write_that_may_be_slow_shares_no_statement(engine, sql, heavy):
 
 async def test_a_live_query_that_keeps_running_out_of_time_ends_with_an_error(start_server, sql):
     server = start_server("--statement-seconds", 0.5)
-    await sql.execute("""create or replace function waitrow.queues(who jsonb) returns json
-                         language sql as $$ select pg_sleep(60); select '[]'::json $$""")
+    await sql.execute("""create or replace function waitrow.queues(who jsonb)
+                         returns table (role text, pending bigint, available bigint, oldest_at timestamptz)
+                         language plpgsql as $$ begin perform pg_sleep(60); end $$""")
     async with websocket(server, server.token(roles=["desk"])) as socket:
         id = await socket.subscribe("subscription { queues { role } }")
         assert await socket.error_code(id) == "LIMIT_EXCEEDED"

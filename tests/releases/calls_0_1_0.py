@@ -111,7 +111,7 @@ def listings(engine, bin_id):
         return lambda **page: engine.escalations(order_by=[*order_by] or None, **page)
 
     async def history(**page):
-        return (await engine.histories([bin_id], **page))[0]
+        return await engine.history({"id": bin_id}, **page)
 
     return {
         "rows": rows(),

@@ -36,9 +36,11 @@ async def test_its_writes_and_leases_are_refused_before_it_has_noticed(database_
     async with Engine.connect(database_url) as engine:
         by = await row(engine)
         await apply(database_url, newer)
-        for writer in (engine, engine.within(sql)):
-            with pytest.raises(Unavailable, match="newer than this waitrow"):
-                await writer.resolve_escalation(by, {})
+        with pytest.raises(Unavailable, match="newer than this waitrow"):
+            await engine.resolve_escalation(by, {})
+        with pytest.raises(Unavailable, match="newer than this waitrow"):
+            async with sql.transaction():
+                await engine.within(sql).resolve_escalation(by, {})
         with pytest.raises(Unavailable, match="newer than this waitrow"):
             await Worker(engine, []).work_until_idle()
         assert (await engine.escalation(by)).status == "pending"

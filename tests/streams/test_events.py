@@ -73,7 +73,7 @@ class Burst:
         versions = defaultdict(list)
         for event in events:
             versions[event["escalationId"]].append(event["version"])
-        rows = await self.engine.escalations_by_id([*versions])
+        rows = {id: await self.engine.escalation({"id": id}) for id in versions}
         return [(seen, rows[id].version) for id, seen in versions.items()]
 
 

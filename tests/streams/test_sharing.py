@@ -17,6 +17,7 @@ from waitrow.gql.execution.request import Request
 from waitrow.gql.live.fanout import Fanout
 from waitrow.gql.live.outbox import Outbox
 from waitrow.gql.live.work import Turns
+from waitrow.gql.schema import build_schema
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.metrics import Metrics
 
@@ -31,7 +32,7 @@ class Process:
     def __init__(self, engine, monkeypatch):
         self.fanout, self.tasks, self.received = Fanout(engine, 2, Metrics().subscribers), [], []
         self.call = lambda routine, proceed: proceed()
-        self._prepare = Operations(Settings()).prepare
+        self._prepare = Operations(Settings(), build_schema()).prepare
         database, call = engine.services.database, engine.services.database.call
         monkeypatch.setattr(
             database, "call", lambda name, *a, **k: self.call(name, lambda: call(name, *a, **k))
@@ -85,20 +86,20 @@ async def test_large_rows_are_not_read_over_and_over(engine, process):
     process.call = weigh
     process.subscribe(LINKED % "escalation { envelope }", start)
     await until(lambda: len(process.received) == 30)
-    assert read["read_rows"] < 2 * 30 * 300_000
+    assert 30 * 300_000 < read["render"] < 2 * 30 * 300_000
 
 
 @pytest.mark.parametrize(
     ("routine", "query"),
     [
         ("catch_up", EVENTS),
-        ("read_rows", LINKED % "escalation { id }"),
+        ("render", LINKED % "escalation { id }"),
         (
-            "activity",
+            "render",
             "subscription($filter: EventFilter)"
             '{ activity(filter: $filter, window: "1h", bucket: "1h") { added } }',
         ),
-        ("search", "subscription($filter: Filter) { escalations(filter: $filter) { nodes { count } } }"),
+        ("render", "subscription($filter: Filter) { escalations(filter: $filter) { nodes { count } } }"),
     ],
     ids=lambda value: value[:10],
 )

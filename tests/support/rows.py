@@ -37,7 +37,7 @@ async def held_keys(engine, by):
 
 
 async def history(engine, by):
-    return (await engine.histories([by["id"]], first=1000))[0].nodes
+    return (await engine.history({"id": by["id"]}, first=1000)).nodes
 
 
 async def skip(engine, seconds):

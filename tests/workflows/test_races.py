@@ -39,7 +39,7 @@ def parking(engine, monkeypatch):
 
     async def held_submit(command, *rest):
         detail = bytes(command["detail"]) if command["verb"] == "checkpoint" else b""
-        if b'"park"' in detail and b'"entries":null' in detail and command["id"] == "run":
+        if b'"park"' in detail and b'"entries":null' in detail and command["run_id"] == "run":
             gate.reached.set()
             await gate.opened.wait()
         return await submit(command, *rest)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-from ...core.models import JsonObject
+from ...core.shapes import JsonObject
 from ...core.tracing import mark_failed
 from ...core.values import Delay, Duration, Name, adapter, parse
 from ..codec import annotation, detached, dump, fingerprint, load

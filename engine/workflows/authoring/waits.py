@@ -1,37 +1,17 @@
 """The waits. Their options and results are the same whichever host runs the workflow."""
 
 from collections.abc import Mapping
-from contextvars import ContextVar
-from typing import Any, Literal, Protocol, TypeVar, Unpack, overload
+from typing import Any, Literal, TypeVar, Unpack, overload
 
-from ...core.inputs import Accumulate, BatchOptions, WaitOptions, declare
-from ...core.models import JsonObject, Status
-from ..codec import fingerprint
+from ...core.shapes import JsonObject
+from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
+from ...waits.row import Status
 from ..deliveries import Collection, Delivery
-from ..errors import Unsupported, WaitRefused
+from ..errors import Unsupported
+from ..hosts import host
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-class Host(Protocol):
-    async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
-        """Register the row, and return its status and delivered value once it settles."""
-
-
-host: ContextVar[Host] = ContextVar("host")
-
-
-def shape_of(declaration: Mapping[str, Any]) -> str:
-    """What decides the form of a wait's answer. Its description, deadline and the like may change."""
-    return fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
-
-
-def waited_twice(signal_key: str) -> WaitRefused:
-    return WaitRefused(
-        f"This run has already waited on {signal_key!r}. In a loop, put the iteration in the signal key.",
-        "already-exists",
-    )
 
 
 async def _wait(
@@ -69,20 +49,20 @@ async def conditional_accumulator(
     *,
     item: type[T],
     model: type[R],
-    accumulate: Accumulate = ...,
+    accumulate: AccumulateInput = ...,
     **options: Unpack[WaitOptions],
 ) -> Collection[T, R] | None: ...
 @overload
 async def conditional_accumulator(
-    signal_key: str, /, *, item: type[T], accumulate: Accumulate = ..., **options: Unpack[WaitOptions]
+    signal_key: str, /, *, item: type[T], accumulate: AccumulateInput = ..., **options: Unpack[WaitOptions]
 ) -> Collection[T, JsonObject] | None: ...
 @overload
 async def conditional_accumulator(
-    signal_key: str, /, *, model: type[R], accumulate: Accumulate = ..., **options: Unpack[WaitOptions]
+    signal_key: str, /, *, model: type[R], accumulate: AccumulateInput = ..., **options: Unpack[WaitOptions]
 ) -> Collection[JsonObject, R] | None: ...
 @overload
 async def conditional_accumulator(
-    signal_key: str, /, *, accumulate: Accumulate = ..., **options: Unpack[WaitOptions]
+    signal_key: str, /, *, accumulate: AccumulateInput = ..., **options: Unpack[WaitOptions]
 ) -> Collection[JsonObject, JsonObject] | None: ...
 async def conditional_accumulator(
     signal_key: str,

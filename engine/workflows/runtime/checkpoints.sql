@@ -93,8 +93,7 @@ declare
   child waitrow.runs;
 begin
   if kind = 'wait' then
-    c.declaration := request;
-    a := waitrow.create_row(c, r);
+    a := waitrow.create_row(c, request, r);
     unchecked := a.unchecked;
     if a.outcome = 'already-exists' then
       select * into e from waitrow.state where id = a.escalation_id and run = r.number;
@@ -125,7 +124,8 @@ end $$;
 
 -- Commits a run's new entries with their rows, timers and children, then ends it, parks it, or
 -- returns the answers that it has yet to see. Sending one twice does no harm.
-create or replace function waitrow.checkpoint(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_checkpoint(c waitrow.command, run_id text, detail json)
+returns waitrow.answer language plpgsql as $$
 declare
   d record;
   r waitrow.runs;
@@ -135,11 +135,11 @@ declare
   next_due timestamptz;
   a waitrow.answer := waitrow.answer('updated', true);
 begin
-  select * into d from json_to_record(c.detail) d (
+  select * into d from json_to_record(detail) d (
     seen int, entries json, cancels text[], has_sleeps boolean, release boolean, then_ text,
     result json, error text, cause text);
   if d.cancels is not null or d.then_ = 'completed' then
-    r.id := c.id;
+    r.id := run_id;
     r.number := c.run;
     perform waitrow.lock_waits(r);
   end if;
@@ -166,7 +166,7 @@ begin
   end loop;
   if d.cancels is not null then
     for e in select * from waitrow.lock_waits(r) where signal_key = any(d.cancels) loop
-      perform waitrow.cancel(e, c);
+      perform waitrow.on_cancel(e, c);
     end loop;
   end if;
   if d.release then

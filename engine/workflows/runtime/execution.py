@@ -15,7 +15,7 @@ import msgspec
 
 from ...core.caller import Caller
 from ...core.errors import WaitrowError
-from ...core.models import JsonObject
+from ...core.shapes import JsonObject
 from ...core.tasks import patiently
 from ...core.tracing import mark_failed
 from ..definitions import WorkflowType
@@ -149,7 +149,7 @@ class Execution:
             }
         )
         replay.requests, replay.cancels = [], set()
-        command = {"verb": "checkpoint", "namespace": run.namespace, "id": run.id, "run": run.number}
+        command = {"verb": "checkpoint", "namespace": run.namespace, "run_id": run.id, "run": run.number}
         command |= {"lease": run.lease, "trace": replay.trace, "detail": msgspec.Raw(detail)}
         answer = await patiently(lambda: self._engine.services.writer.submit(command))
         if answer.detail is None:

@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from opentelemetry.trace import Span, SpanKind
 
-from ...core.models import JsonObject, Status
+from ...core.shapes import JsonObject
 from ...core.tracing import resumed, span
-from ..authoring.waits import host, shape_of, waited_twice
+from ...waits.row import Status
 from ..codec import dump, pinned
 from ..definitions import WorkflowType
 from ..errors import Unsupported, WaitRefused, describe
+from ..hosts import host, shape_of, waited_twice
 from .loop import ReplayLoop
 
 if TYPE_CHECKING:

@@ -1,0 +1,50 @@
+-- One write as the engine sends it, and its answer. Durations are seconds.
+
+drop type if exists waitrow.command, waitrow.answer cascade;
+
+create type waitrow.command as (
+  verb text,
+  namespace text, actor text, email text,
+  sees text[], writes text[],    -- both null for an admin
+  run bigint, lease uuid,        -- the fence of a step's write
+  trace text,
+  receipt uuid, fingerprint uuid,
+  verdicts jsonb,                -- the violations of each payload that the engine checked against a form
+  hold_for float8,
+  "by" jsonb, item_key text, payload json, metadata jsonb,  -- the row, and what the write leaves on it
+  args json,                     -- the verb's own arguments, which `dispatch` hands to it by name
+  partner uuid                   -- set here: the other row of a reciprocal pair
+);
+
+create type waitrow.answer as (
+  outcome text, ok boolean, message text, violations jsonb, replayed boolean,
+  escalation_id uuid, count int, remaining int, signaled boolean, workflow_id text, reciprocal json,
+  detail json,                   -- the fields of a result that is not a row's
+  unchecked jsonb                -- payloads that the engine must check before it sends the write again
+);
+
+create or replace function waitrow.sees(c waitrow.command, namespace text, role text) returns boolean
+language sql immutable as $$
+  select (namespace = c.namespace and waitrow.allows(c.sees, role)) is true
+$$;
+
+create or replace function waitrow.answer(
+  outcome text, ok boolean, message text default null, e waitrow.state default null, detail json default null
+) returns waitrow.answer language sql immutable as $$
+  select row(outcome, ok, message, '[]', false, e.id, e.count, e.max - e.count, false, e.workflow_id,
+             null, detail, null)::waitrow.answer
+$$;
+
+create or replace function waitrow.refusal(outcome text, message text, e waitrow.state default null)
+returns waitrow.answer language sql immutable as $$
+  select waitrow.answer(outcome, false, message, e)
+$$;
+
+create or replace function waitrow.invalid(path text, message text, e waitrow.state default null)
+returns waitrow.answer language plpgsql immutable as $$
+declare
+  a waitrow.answer := waitrow.refusal('invalid', path || ': ' || message, e);
+begin
+  a.violations := jsonb_build_array(jsonb_build_object('path', string_to_array(path, '.'), 'message', message));
+  return a;
+end $$;

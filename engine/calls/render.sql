@@ -1,0 +1,51 @@
+-- Running the statements that `rendering.py` compiles, and what they call.
+
+-- Prepares a statement the first time that this connection meets it. Doing so here keeps plans pinned,
+-- and prepared, on a caller's own connection and behind a pooler too.
+create or replace function waitrow.render(name text, statement text, arguments jsonb) returns text
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  call text := format('execute %I', name) || coalesce((
+    select '(' || string_agg(quote_nullable(value), ',') || ')' from jsonb_array_elements_text(arguments)), '');
+  stale text;
+  answer text;
+begin
+  perform set_config('waitrow.rendered', '0', true);
+  begin
+    execute call into answer;
+  exception when invalid_sql_statement_name then
+    for stale in
+      select p.name from pg_prepared_statements p where p.name like 'waitrow\_%' order by prepare_time desc offset 99
+    loop
+      execute format('deallocate %I', stale);
+    end loop;
+    execute format('prepare %I as %s', name, statement);
+    execute call into answer;
+  end;
+  return answer;
+end $$;
+
+-- Counts a text that is longer than `free`, to refuse a read before it builds more than a response may hold.
+create or replace function waitrow.charged(value text, free int) returns text language plpgsql stable strict as $$
+begin
+  if octet_length(value) <= free then
+    return value;
+  elsif set_config('waitrow.rendered', (current_setting('waitrow.rendered')::bigint + octet_length(value))::text,
+                   true)::bigint > 128 << 20 then
+    raise 'One response may read 128 MiB of JSON. Ask for fewer rows or fields.' using errcode = 'WR001';
+  end if;
+  return value;
+end $$;
+
+-- The same for a column, which is cheaper to look at twice than to pass to a function.
+create or replace function waitrow.metered(value text, free int) returns text language sql stable as $$
+  select case when octet_length(value) <= free then value else waitrow.charged(value, free) end
+$$;
+
+create or replace function waitrow.stamp(at timestamptz) returns text language sql stable as $$
+  select '"' || replace(waitrow.iso(at), '.000000', '') || '"'
+$$;
+
+create or replace function waitrow.page_cursor(listing text, place json) returns text language sql stable as $$
+  select translate(encode(convert_to('[' || to_json(listing) || ',' || place || ']', 'UTF8'), 'base64'), E'+/\n', '-_')
+$$;

@@ -1,0 +1,260 @@
+"""Compiling a selection into one statement, which gives the answer as JSON text.
+
+Values are always parameters. Only declarations' SQL and the answer's keys become part of the text.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from itertools import count
+from string import Template
+from typing import Any
+
+import msgspec
+
+from ..core import limits
+from ..core.paging import Page
+from ..core.shapes import JSON, Member, Scalar, Shape, Sql, members
+from .selection import SELF, From, Pick, Rows, Selection
+
+Resolve = Callable[[str], str]  # From a `$name` to its SQL.
+STATEMENTS = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    name: str
+    text: str
+    slots: list[
+        tuple[Mapping[str, Any] | None, str]
+    ]  # Each parameter's values (None for the root's), and name.
+    weight: int  # The most texts of unbounded length in one node.
+    logged: bool
+    needs: list[str]  # The fields of each parent that a link reads.
+
+    def arguments(self, values: Mapping[str, Any], who: object, nodes: int) -> list[str | None]:
+        # Texts that could not pass the limit together need no counting.
+        given = {**values, "who": who, "free": limits.RESPONSE_BYTES // max(1, self.weight * nodes)}
+        return [_literal((given if own is None else own)[name]) for own, name in self.slots]
+
+
+def _literal(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return value.isoformat() if isinstance(value, datetime) else msgspec.json.encode(value).decode()
+
+
+@lru_cache(STATEMENTS)
+def statement(shape: Shape, rows: Rows, selection: Selection) -> Statement:
+    """For a query."""
+    compiler = _Compiler(selection)
+    if rows.parent is None:
+        return compiler.finish(compiler.source(shape, rows, compiler.root, selection.fields, 1))
+    model, sql = rows.parent
+    alias = compiler.alias()
+    resolve = compiler.over(model, alias, compiler.root)
+    value = compiler.source(shape, rows, resolve, selection.fields, 1)
+    return compiler.finish(f"(select {value} from {_fill(sql, compiler.root)} {alias})")
+
+
+@lru_cache(STATEMENTS)
+def linked_statement(model: type, selection: Selection) -> Statement:
+    """For one link of many parents that Python already holds, which come as `$parents`."""
+    compiler, [pick], needs = _Compiler(selection), selection.fields, {}
+
+    def resolve(name: str) -> str:
+        if name == "who":
+            return compiler.root(name)
+        needs[name] = getattr(members(model)[name].shape.of, "sql", "text")
+        return f'parent."{name}"'
+
+    value = compiler.link(pick, resolve, 1)
+    columns = ", ".join(f'"{name}" {type}' for name, type in needs.items())
+    parents = f"json_to_recordset({compiler.root('parents')}) parent ({columns})"
+    return compiler.finish(_list(f"select {value} from {parents}"), [*needs])
+
+
+def _fill(sql: str, resolve: Resolve) -> str:
+    template = Template(sql)
+    return template.substitute({name: resolve(name) for name in template.get_identifiers()})
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _list(query: str) -> str:
+    return f"('[' || array_to_string(array({query}), ',', 'null') || ']')"
+
+
+def _object(picks: tuple[Pick, ...], value: Callable[[Pick], str]) -> str:
+    parts, before = [], "{"
+    for pick in picks:
+        key = msgspec.json.encode(pick.key).decode()
+        parts += [_quoted(f"{before}{key}:"), _quoted(f'"{pick.constant}"') if pick.constant else value(pick)]
+        before = ","
+    return f"array_to_string(array[{', '.join(parts)}, '}}'], '', 'null')" if parts else "'{}'::text"
+
+
+class _Compiler:
+    """`times` is how often a part can repeat within one node of the root."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._enum_names = selection.enum_names
+        self._slots: dict[tuple[int, str], tuple[Mapping[str, Any] | None, str]] = {}
+        self._aliases = count(1)
+        self._weight = 0
+        self._logged = False
+
+    def finish(self, value: str, needs: list[str] | None = None) -> Statement:
+        text = f"select {value}"
+        name = "waitrow_" + hashlib.sha256(text.encode()).hexdigest()[:32]
+        return Statement(name, text, [*self._slots.values()], self._weight, self._logged, needs or [])
+
+    def alias(self) -> str:
+        return f"t{next(self._aliases)}"
+
+    def root(self, name: str) -> str:
+        return self._parameter(None, name)
+
+    def _parameter(self, values: Mapping[str, Any] | None, name: str) -> str:
+        self._slots.setdefault(key := (id(values), name), (values, name))
+        cast = {"who": "::jsonb", "first": "::int", "most": "::int", "free": "::int"}.get(name, "")
+        return f"${[*self._slots].index(key) + 1}{cast}"
+
+    def over(self, model: type, alias: str, otherwise: Resolve) -> Resolve:
+        """Resolves the fields of the row `alias`."""
+
+        def resolve(name: str) -> str:
+            if name == "row":
+                return alias
+            if (member := members(model).get(name)) is None:
+                return otherwise(name)
+            return f"({_fill(sql.text, resolve)})" if (sql := member.shape.mark(Sql)) else f'{alias}."{name}"'
+
+        return resolve
+
+    def link(self, pick: Pick, parent: Resolve, times: int) -> str:
+        assert pick.link is not None
+        shape, source = pick.link
+        self._logged |= source.logged
+
+        def resolve(name: str) -> str:
+            return self._parameter(source.values, name) if name in source.values else parent(name)
+
+        length = source.values.get("first", limits.PAGE) if shape.item else 1
+        return self.source(shape, source.rows, resolve, pick.fields, times * length, nested=True)
+
+    def source(
+        self,
+        shape: Shape,
+        rows: Rows,
+        resolve: Resolve,
+        picks: tuple[Pick, ...],
+        times: int,
+        nested: bool = False,
+    ) -> str:
+        sql = _fill(rows.sql, resolve)
+        if not shape.has_members:
+            return self._scalar(shape, sql, times, is_column=False)
+        if shape.of is Page:
+            return self._page(shape.leaf, sql, rows, resolve, picks, times, nested)
+        alias = self.alias()
+        query = f"select {self._node(shape.leaf, alias, picks, times)} from {sql} {alias}"
+        return _list(query) if shape.item else f"({query})"
+
+    def _node(self, model: type, alias: str, picks: tuple[Pick, ...], times: int) -> str:
+        resolve = self.over(model, alias, self.root)
+
+        def value(pick: Pick) -> str:
+            if pick.link:
+                return self.link(pick, resolve, times)
+            if pick.name == SELF:
+                return self._node(model, alias, pick.fields, times)
+            return self._field(members(model)[pick.name], resolve, pick.fields, times)
+
+        return _object(picks, value)
+
+    def _field(self, member: Member, resolve: Resolve, picks: tuple[Pick, ...], times: int) -> str:
+        shape, sql = member.shape, member.shape.mark(Sql)
+        if not shape.has_members:
+            return self._scalar(shape, resolve(member.name), times, is_column=sql is None)
+        assert sql is not None, f"{member.name} is a nested model, so it needs Sql(...)"
+        length = limits.PAGE if shape.item else 1
+        return self.source(shape, From[Any](sql.text).rows, resolve, picks, times * length)
+
+    def _scalar(self, shape: Shape, sql: str, times: int, *, is_column: bool) -> str:
+        def metered(text: str) -> str:
+            self._weight += times
+            return f"waitrow.{'metered' if is_column else 'charged'}({text}, {self.root('free')})"
+
+        if shape.is_enum:
+            word = f"""upper(replace({sql}::text, '-', '_') collate "C") collate "default" """
+            return f"""('"' || {word if self._enum_names else sql} || '"')"""
+        match shape.of:
+            case Scalar(sql="text"):
+                return f"to_json({metered(f'{sql}::text')})::text"
+            case Scalar(sql="uuid"):
+                return f"""('"' || {sql} || '"')"""
+            case Scalar(sql="timestamptz"):
+                return f"waitrow.stamp({sql})"
+            case Scalar():
+                return metered(f"{sql}::text") if shape.of == JSON else f"{sql}::text"
+        return metered(f"to_json({sql})::text")
+
+    def _page(
+        self,
+        model: type,
+        sql: str,
+        rows: Rows,
+        resolve: Resolve,
+        picks: tuple[Pick, ...],
+        times: int,
+        nested: bool,
+    ) -> str:
+        page, alias = self.alias(), self.alias()
+        size = f"(select count(*) from {page})"
+
+        def each(value: str) -> str:
+            return _list(f"select {value} from {page} {alias} limit {resolve('first')}")
+
+        def cursor() -> str:
+            assert rows.cursor is not None
+            return f"""('"' || {_fill(rows.cursor, self.over(model, alias, resolve))} || '"')"""
+
+        def edge(pick: Pick) -> str:
+            return cursor() if pick.name == "cursor" else self._node(model, alias, pick.fields, times)
+
+        def cursor_at(place: str) -> str:
+            node = f"select * from {page} offset {place} limit least({resolve('first')}, 1)"
+            return f"(select {cursor()} from ({node}) {alias})"
+
+        def total() -> str:
+            assert rows.total is not None
+            counted = _fill(rows.total, resolve)
+            if nested:
+                return counted
+            is_whole = f"not {resolve('paged')}::boolean and {size} <= {resolve('first')}"
+            return f"case when {is_whole} then {size} else {counted} end"
+
+        def value(pick: Pick) -> str:
+            match pick.name:
+                case "nodes":
+                    return each(self._node(model, alias, pick.fields, times))
+                case "edges":
+                    return each(_object(pick.fields, edge))
+                case "has_next_page":
+                    return f"({size} > {resolve('first')})::text"
+                case "has_previous_page":
+                    return f"{resolve('paged')}::boolean::text"
+                case "start_cursor":
+                    return cursor_at("0")
+                case "end_cursor":
+                    return cursor_at(f"greatest(least({size}, {resolve('first')}) - 1, 0)")
+                case "total_count":
+                    return f"({total()})::text"
+            return _object(pick.fields, value)
+
+        return f"(with {page} as (select * from {sql}) select {_object(picks, value)})"

@@ -1,0 +1,61 @@
+"""An event, and which events a reader wants."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from typing_extensions import Doc, TypedDict
+
+from ..core.shapes import Uuid
+from ..core.values import FEW, MANY, Facets, Key, Roles, RowId, checked
+from ..core.words import Word
+
+
+class EventKind(Word):
+    """What happened to a row."""
+
+    CREATED = "It was created."
+    UPDATED = "An item, a flag or a field changed, and it is still pending."
+    CLAIMED = "It was claimed, or its claim was extended."
+    RELEASED = "Its claim was given up or lapsed."
+    RESOLVED = "It was answered or completed."
+    EXPIRED = "Its deadline passed."
+    CANCELLED = "It was cancelled."
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    """One change to one row. `(escalationId, version)` identifies it."""
+
+    cursor: Annotated[str, Doc("Pass this as `after` to continue from this event.")]
+    kind: Annotated[EventKind, Doc("What happened.")]
+    topic: Annotated[str, Doc("`system.escalation.{role}.{id}.{kind}`")]
+    at: Annotated[datetime, Doc("When it happened.")]
+    escalation_id: Annotated[Uuid, Doc("The row that changed.")]
+    version: Annotated[int, Doc("The row's version after this event.")]
+    actor: Annotated[str | None, Doc("Who made the change.")]
+    item_key: Annotated[str | None, Doc("The item that was filled, flagged, added or removed.")]
+    removed: Annotated[bool, Doc("Whether the item was removed.")]
+    count: Annotated[int | None, Doc("The row's items after this event.")]
+    remaining: Annotated[int | None, Doc("The row's open keys or free slots after this event.")]
+    reciprocal_id: Annotated[Uuid | None, Doc("The row on the other side of a reciprocal add.")]
+
+    position: int
+    namespace: str
+    role: str | None  # The row's just after the event.
+    previous_role: str | None
+    current_role: str | None
+
+
+@checked
+class EventFilter(TypedDict, total=False):
+    """An event matches when it meets every condition given."""
+
+    escalation_ids: Annotated[list[RowId] | None, MANY, Doc("Is on one of these rows.")]
+    roles: Annotated[Roles | None, Doc("Is on a row of one of these roles.")]
+    kinds: Annotated[list[EventKind] | None, FEW, Doc("Is of one of these kinds.")]
+    item_key: Annotated[Key | None, Doc("Concerns this item key.")]
+    facets: Annotated[Facets | None, Doc("Is on a row whose metadata contains this object.")]
+
+
+WhichEvents = Annotated[EventFilter | None, Doc("Which events.")]

@@ -1,0 +1,53 @@
+"""Following the event log live."""
+
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing
+from typing import Any
+
+from ..calls.session import Session
+from ..core.errors import BadInput
+from ..core.results import Violation
+from ..core.values import parse
+from .audience import Interest
+from .event import Event, EventFilter
+
+
+def _interest(session: Session, filter: Any) -> Interest:
+    try:
+        return Interest(session.caller, parse(EventFilter, filter or {}))
+    except BadInput as error:
+        raise BadInput(*(Violation(["filter", *v.path], v.message) for v in error.violations)) from None
+
+
+async def follow(
+    session: Session, filter: EventFilter | None = None, *, after: str | None = None
+) -> AsyncGenerator[Event, None]:
+    """Every matching event from now or from the cursor `after`, once, each row's in order."""
+    async with aclosing(follow_batches(session, filter, after=after)) as batches:
+        async for batch in batches:
+            for event in batch:
+                yield event
+
+
+def follow_batches(
+    session: Session, filter: EventFilter | None = None, *, after: str | None = None
+) -> AsyncGenerator[list[Event], None]:
+    """As `follow`, in batches. The first is empty, and marks the moment that the stream is in place."""
+    return session.services.feed.follow(_interest(session, filter), after)
+
+
+def changes(
+    session: Session,
+    *,
+    roles: Collection[str] | None = None,
+    escalation_id: str | None = None,
+    workflows: bool = False,
+    tick: float | None = None,
+) -> AsyncGenerator[None, None]:
+    """Yields whenever a live query should run: at once, then after changes, at most four times a second.
+
+    A change is an event on a visible row among `roles` or on `escalation_id`, any progress of
+    `workflows`, or `tick` seconds passing. Run the query before asking for the next.
+    """
+    filter = {"roles": roles, "escalation_ids": [escalation_id] if escalation_id else None}
+    return session.services.feed.changes(_interest(session, filter), workflows, tick)

@@ -1,0 +1,62 @@
+"""What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
+
+from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
+from .calls.selection import SELF, Pick, Selection, whole
+from .core import limits
+from .core.exact_json import Misplaced, encode_exactly
+from .core.shapes import (
+    NO_DEFAULT,
+    Mark,
+    Member,
+    Named,
+    Scalar,
+    Shape,
+    described,
+    published,
+    shape_of,
+)
+from .core.tasks import background, cancel_all, patiently
+from .core.tracing import is_tracing, mark_failed, span
+from .core.values import Duration, Moment, parse, too_many_faults
+from .engine import OPERATIONS
+from .events.event import WhichEvents
+from .workflows.definitions import WorkflowType, workflows_in
+
+__all__ = [
+    "LINKS",
+    "NO_DEFAULT",
+    "OPERATIONS",
+    "SELF",
+    "Arguments",
+    "Declared",
+    "Duration",
+    "Link",
+    "Mark",
+    "Member",
+    "Misplaced",
+    "Moment",
+    "Named",
+    "Operation",
+    "Pick",
+    "Query",
+    "Scalar",
+    "Selection",
+    "Shape",
+    "WhichEvents",
+    "WorkflowType",
+    "background",
+    "cancel_all",
+    "described",
+    "encode_exactly",
+    "is_tracing",
+    "limits",
+    "mark_failed",
+    "parse",
+    "patiently",
+    "published",
+    "shape_of",
+    "span",
+    "too_many_faults",
+    "whole",
+    "workflows_in",
+]

@@ -1,0 +1,68 @@
+"""The writes that any row takes: resolve, update and cancel."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import SkipValidation
+from typing_extensions import Doc, TypedDict
+
+from ..calls.arguments import IdempotencyKey
+from ..calls.declare import Arguments, command, write
+from ..calls.session import Session
+from ..core import limits
+from ..core.results import WriteResult
+from ..core.values import BULK, Duration, Integer, Key, Metadata, Name, RowId, checked
+from .arguments import Answer, AssertClaim, By, HoldFor, Patch
+
+
+@command("resolve", fits="schema", destructive=True)
+def resolve_escalation(
+    by: By,
+    payload: Answer,
+    *,
+    metadata: Patch = None,
+    assert_claim: AssertClaim = False,
+    hold_for: HoldFor = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Arguments:
+    """Answer a row of any kind, and wake its workflow. On a batch or an accumulator, this closes the whole
+    row. Sent to a signal key that no row has yet, the answer is held for 10 minutes, or for `holdFor`."""
+    return {"hold_for": limits.USUAL_HOLD.total_seconds() if hold_for is None else hold_for}
+
+
+@checked
+class EscalationChanges(TypedDict, total=False):
+    """Only the fields given change."""
+
+    role: Annotated[Key | None, Doc("Hand it to this role, which clears its claim, assignee and form pin.")]
+    assignee: Annotated[Name | None, Doc("Assign it to this person. Null clears the assignee.")]
+    priority: Annotated[Integer | None, Doc("The new priority.")]
+    timeout: Annotated[Duration | None, Doc("The new deadline, counted from now. Null clears it.")]
+    metadata: Annotated[Metadata | None, Doc("Facets to merge in, key by key.")]
+
+
+@command("update")
+def update_escalation(
+    by: By,
+    changes: Annotated[EscalationChanges, Doc("The fields to change.")],
+    *,
+    idempotency_key: IdempotencyKey = None,
+) -> None:
+    """Hand a row to another role or person, or change its priority, deadline or facets."""
+
+
+@command("cancel", destructive=True)
+def cancel_escalation(by: By, *, idempotency_key: IdempotencyKey = None) -> None:
+    """End a wait with no answer. Its workflow wakes with null."""
+
+
+class _Cancel(TypedDict):
+    by: By
+
+
+@write(destructive=True)
+async def cancel_escalations(
+    session: Session, ids: Annotated[Sequence[SkipValidation[RowId]], BULK, Doc("Up to 1,000 rows.")]
+) -> list[WriteResult]:
+    """Cancel many rows in one commit, with an answer for each."""
+    return await session.send_all("cancel", _Cancel, [{"by": {"id": id}} for id in ids])

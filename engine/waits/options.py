@@ -1,0 +1,184 @@
+"""What a wait declares. Keys may be in snake case or in camel case, and a null counts as absent."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Required
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic.alias_generators import to_camel
+from typing_extensions import Doc, TypedDict
+
+from ..core import limits
+from ..core.exact_json import Misplaced
+from ..core.shapes import Default, Mark
+from ..core.values import (
+    FEW,
+    NUMBER,
+    Duration,
+    Envelope,
+    Integer,
+    ItemKey,
+    Key,
+    Metadata,
+    Moment,
+    Name,
+    Payload,
+    Text,
+    Version,
+    checked,
+    parse,
+)
+
+
+@checked
+class AccumulateInput(TypedDict, total=False):
+    """How an accumulator collects."""
+
+    max: Annotated[
+        Annotated[int, Field(ge=1, le=limits.ITEMS), NUMBER] | None,
+        Doc("The most items that it holds. Without one, it is unbounded."),
+    ]
+    resolve_at_max: Annotated[bool | None, Default(True), Doc("Complete the row on reaching `max`.")]
+    unique: Annotated[
+        bool | None, Default(True), Doc("Refuse a key that is already held, rather than replace its item.")
+    ]
+    idle_timeout: Annotated[Duration | None, Doc("Close the row this long after its latest add.")]
+
+
+@checked
+class Filled(TypedDict, total=False):
+    payload: Required[Annotated[Payload, Doc("What it was filled with.")]]
+    at: Required[Annotated[Moment, Doc("When it was filled.")]]
+    actor: Annotated[Name | None, Doc("Who filled it.")]
+
+
+@checked
+class FilledInput(Filled, total=False):
+    """A batch key that was filled before the wait began."""
+
+    item_key: Required[Annotated[ItemKey, Doc("One of the declared keys.")]]
+
+
+LookupInput = TypedDict(
+    "LookupInput",
+    {
+        "domain": Required[Annotated[Key, Doc("The entry's domain.")]],
+        "key": Required[Annotated[Key, Doc("The entry's key.")]],
+        "version": Annotated[
+            Version | None, Doc("The version to pin. Without one, the row follows the latest.")
+        ],
+        "as": Annotated[Name | None, Doc("Its name in `Escalation.lookup`, by default `key`.")],
+    },
+    total=False,
+)
+LookupInput.__doc__ = "A knowledge entry to show with a row. Only admins may declare these."
+
+
+@checked
+class WaitOptions(TypedDict, total=False):
+    """The options of every wait."""
+
+    role: Annotated[Key | None, Mark.INSISTED, Doc("Whose queue it joins.")]
+    type: Annotated[Name | None, Doc("Your own category for it.")]
+    subtype: Annotated[Name | None, Doc("Your own finer category.")]
+    priority: Annotated[Integer | None, Doc("Lower is more urgent. The default is 5.")]
+    description: Annotated[Text | None, Doc("What is being asked, for people to read.")]
+    entity: Annotated[Name | None, Doc("What it concerns.")]
+    workflow_type: Annotated[Name | None, Doc("The kind of process that it belongs to.")]
+    metadata: Annotated[Metadata | None, Doc("Facets to search and select by: an object of up to 64 KiB.")]
+    envelope: Annotated[Envelope | None, Doc("Context that is not searched: an object of up to 1 MiB.")]
+    schema_version: Annotated[Version | None, Doc("The version of the role's form to pin.")]
+    lookups: Annotated[Annotated[list[LookupInput], FEW] | None, Doc("Knowledge entries to show with it.")]
+    timeout: Annotated[Duration | None, Doc("How long it waits. Without one, it waits forever.")]
+    assignee: Annotated[Name | None, Doc("The person to assign it to.")]
+    duration_minutes: Annotated[
+        Annotated[int, Field(ge=1, le=limits.DURATION.days * 24 * 60), NUMBER] | None,
+        Doc("Also claim it for `assignee`, for this many minutes."),
+    ]
+
+
+@checked
+class _Batch(WaitOptions, total=False):
+    batch: Annotated[
+        Annotated[list[ItemKey], Field(min_length=1, max_length=limits.BATCH_KEYS)] | None,
+        Doc("The keys that must each be filled."),
+    ]
+    partial_on_timeout: Annotated[
+        bool | None, Default(False), Doc("On timeout, deliver the keys filled so far.")
+    ]
+    wake_on_flag: Annotated[
+        bool | None, Default(False), Doc("Complete the batch as soon as a key is flagged.")
+    ]
+
+
+class BatchOptions(_Batch, total=False):
+    """The options of `conditional`."""
+
+    filled: Mapping[str, Filled] | None
+
+
+class EscalationOptions(BatchOptions, total=False):
+    """The options of `create_escalation`."""
+
+    signal_key: str | None
+    accumulate: AccumulateInput | None
+
+
+def _listed(filled: object) -> object:
+    if not isinstance(filled, Mapping):
+        return filled
+    return [{"item_key": key, **item} if isinstance(item, Mapping) else item for key, item in filled.items()]
+
+
+@checked
+class EscalationInput(_Batch, total=False):
+    """A new row. With `batch` it is a batch, with `accumulate` an accumulator, and otherwise single."""
+
+    signal_key: Annotated[Name | None, Doc("A name to select it by, unique in the namespace.")]
+    accumulate: Annotated[AccumulateInput | None, Doc("Makes the row an accumulator. `{}` is unbounded.")]
+    filled: Annotated[
+        list[FilledInput] | None,
+        BeforeValidator(_listed),
+        Mark.KEYED,
+        Doc("The keys of `batch` that are already filled."),
+    ]
+
+
+def _refuse_repeats(keys: list[str], option: str) -> None:
+    for key, count in Counter(keys).most_common(1):
+        if count > 1:
+            raise Misplaced(f"names {key!r} twice", option)
+
+
+def _coherent(wait: EscalationInput) -> EscalationInput:
+    batch = wait.get("batch") or []
+    filled = [item["item_key"] for item in wait.get("filled") or ()]
+    _refuse_repeats(batch, "batch")
+    _refuse_repeats(filled, "filled")
+    _refuse_repeats([lookup.get("as") or lookup["key"] for lookup in wait.get("lookups") or ()], "lookups")
+    if batch and wait.get("accumulate") is not None:
+        raise Misplaced("cannot be combined with batch", "accumulate")
+    for option, needed in _NEEDS.items():
+        if wait.get(option) and not wait.get(needed):
+            raise Misplaced(f"needs {needed}", to_camel(option))
+    for key in sorted(set(filled) - set(batch)):
+        raise Misplaced("is not declared in batch", "filled", key)
+    if filled and len(filled) == len(batch):
+        raise Misplaced("must leave a key open; when everything is filled, skip the wait", "filled")
+    return wait
+
+
+_NEEDS = {
+    "filled": "batch",
+    "partial_on_timeout": "batch",
+    "wake_on_flag": "batch",
+    "duration_minutes": "assignee",
+    "schema_version": "role",
+}
+Declaration = Annotated[EscalationInput, AfterValidator(_coherent)]
+
+
+def declare(options: Mapping[str, object]) -> EscalationInput:
+    """A new row's options in their clean form, or `BadInput`."""
+    declaration: EscalationInput = parse(Declaration, options)
+    return declaration

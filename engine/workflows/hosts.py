@@ -1,0 +1,30 @@
+"""What a host of workflows provides to their waits."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+from ..core.shapes import JsonObject
+from ..waits.row import Status
+from .codec import fingerprint
+from .errors import WaitRefused
+
+
+class Host(Protocol):
+    async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
+        """Register the row, and return its status and delivered value once it settles."""
+
+
+host: ContextVar[Host] = ContextVar("host")
+
+
+def shape_of(declaration: Mapping[str, Any]) -> str:
+    """What decides the form of a wait's answer. Its description, deadline and the like may change."""
+    return fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
+
+
+def waited_twice(signal_key: str) -> WaitRefused:
+    return WaitRefused(
+        f"This run has already waited on {signal_key!r}. In a loop, put the iteration in the signal key.",
+        "already-exists",
+    )

@@ -1,0 +1,47 @@
+"""Starting and steering runs."""
+
+from typing import Annotated, Any
+from uuid import uuid4
+
+from typing_extensions import Doc
+
+from ..calls.declare import Arguments, command
+from ..calls.session import Session
+from ..core.errors import BadInput
+from ..core.shapes import ID
+from ..core.values import Json, Name
+from .definitions import WorkflowType
+from .run import WorkflowId, WorkflowResult
+
+
+@command("start", WorkflowResult)
+def start_workflow(
+    type: Annotated[Name, Doc("The name of a workflow that some worker runs.")],
+    input: Annotated[Json | None, Doc("The workflow's argument.")] = None,
+    *,
+    id: Annotated[Name | None, ID, Doc("The run's id. Give one to make starting safe to retry.")] = None,
+) -> Arguments:
+    """Start a run of a workflow, by the name under which a worker has recorded it."""
+    return {"id": str(uuid4()) if id is None else id}
+
+
+async def start_declared(
+    session: Session, type: WorkflowType[Any, Any], input: object, id: str | None
+) -> WorkflowResult:
+    """With the workflow itself in hand, its input is checked now, and no worker need have recorded it."""
+    try:
+        clean = start_workflow.check({"type": type.name, "id": str(uuid4()) if id is None else id})
+        clean |= {"input": type.store(input), "roles": type.roles}
+    except BadInput as error:
+        return error.refusal(WorkflowResult)
+    return (await session.send("start", clean)).as_result(WorkflowResult)
+
+
+@command("terminate", WorkflowResult, alone=True, destructive=True)
+def terminate_workflow(id: WorkflowId) -> None:
+    """End a run, its pending rows and its children, in one commit."""
+
+
+@command("retry", WorkflowResult, alone=True)
+def retry_workflow(id: WorkflowId) -> None:
+    """Continue a failed run from the step, wait or child that failed it."""

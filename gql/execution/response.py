@@ -1,0 +1,126 @@
+"""The fast path: answering an operation that uses only waitrow's own fields.
+
+A query's JSON comes whole from the engine, and passes through. Only results and events are Python's to
+show, and their links are read first, a statement for each.
+"""
+
+from typing import Any
+
+import msgspec
+from graphql import GraphQLError, located_error
+from graphql.execution.values import VariableValues
+
+from waitrow.engine import Engine, LimitExceeded
+from waitrow.engine.interface import Link, Query, limits
+
+from .selection import Selection
+
+Path = tuple[str | int, ...]
+encode = msgspec.json.Encoder().encode
+_NULL = msgspec.Raw(b"null")
+
+
+def model_of(selection: Selection) -> type:
+    model: type = selection.type.extensions["strawberry-definition"].origin
+    return model
+
+
+async def resolve(
+    engine: Engine, selection: Selection, variables: VariableValues, arguments: dict[str, Any]
+) -> Any:
+    """A root field's value: JSON text for a query, and otherwise the engine's model."""
+    operation = selection.declared
+    if isinstance(operation, Query):
+        return msgspec.Raw(await operation.render(engine, arguments, selection.for_engine(variables)))
+    return await operation.answer(engine, arguments)
+
+
+class Response:
+    """The state of one response, or of one batch of deliveries."""
+
+    __slots__ = ("_engine", "_linked", "_room", "_variables", "errors", "failure")
+
+    def __init__(self, engine: Engine, variables: VariableValues) -> None:
+        self._engine = engine
+        self._variables = variables
+        self._linked: dict[tuple[int, int], msgspec.Raw | Exception] = {}  # By a selection and a parent.
+        self._room = limits.RESPONSE_BYTES
+        self.errors: list[GraphQLError] = []
+        self.failure: Exception | None = None
+
+    async def run(self, root: Selection, order: list[tuple[str, Selection]]) -> dict[str, Any] | None:
+        data = dict.fromkeys(root.fields, root.name)  # Which is right for `__typename`.
+        for key, selection in order:
+            try:
+                value = await resolve(
+                    self._engine, selection, self._variables, selection.arguments(self._variables)
+                )
+                if selection.has_links and not isinstance(value, msgspec.Raw):
+                    await self.read_links(selection, [value])
+                data[key] = self._shown(selection, value, (key,))
+                self._linked.clear()
+            except Exception as error:
+                self.errors.append(located_error(error, selection.nodes, [key]))
+                if selection.required:
+                    return None
+                data[key] = None  # type: ignore[assignment]
+        return data
+
+    def deliver(self, key: str, selection: Selection, value: object) -> dict[str, Any] | None:
+        """A subscription's data for one value, whose links have been read."""
+        self._room, self.errors = limits.RESPONSE_BYTES, []
+        try:
+            return {key: self._shown(selection, value, (key,))}
+        except Exception as error:
+            self.errors.append(located_error(error, selection.nodes, [key]))
+            return None
+
+    async def read_links(self, selection: Selection, values: list[Any]) -> None:
+        """A failure stays on its link, so that it cannot hide a write's outcome."""
+        parents = [
+            each for value in values for each in (value if isinstance(value, list) else (value,)) if each
+        ]
+        for inner in selection.fields.values() if parents else ():
+            if isinstance(inner.declared, Link):
+                texts: Any
+                try:
+                    link = inner.for_engine(self._variables)
+                    texts = await self._engine.render_link(model_of(selection), parents, link)
+                except Exception as error:
+                    self.failure, texts = error, [error] * len(parents)
+                self._linked.update(zip([(id(inner), id(parent)) for parent in parents], texts, strict=True))
+            elif inner.has_links:
+                await self.read_links(inner, [getattr(parent, inner.declared.name) for parent in parents])
+
+    def _shown(self, selection: Selection, value: Any, path: Path) -> Any:
+        if isinstance(value, msgspec.Raw):
+            # Aliases and links can repeat what was read only once, so the engine's count is not enough.
+            self._room -= len(value)
+            if self._room < 0:
+                raise LimitExceeded("One response may hold 128 MiB of JSON. Ask for fewer rows or fields.")
+            return value
+        if value is None or not selection.fields:
+            return value
+        if isinstance(value, list):
+            return [self._shown(selection, each, (*path, index)) for index, each in enumerate(value)]
+        blank, plain, others = selection.layout
+        shown = blank.copy()
+        for key, read in plain:
+            shown[key] = read(value)
+        for key, inner in others:
+            try:
+                shown[key] = self._shown(inner, self._field(inner, value), (*path, key))
+            except Exception as error:
+                located = located_error(error, inner.nodes, [*path, key])
+                if inner.required:
+                    raise located from None
+                self.errors.append(located)
+        return shown
+
+    def _field(self, selection: Selection, parent: object) -> Any:
+        if not isinstance(selection.declared, Link):
+            value = getattr(parent, selection.declared.name)
+            return value if selection.fields else msgspec.Raw(encode(value))
+        if isinstance(text := self._linked[id(selection), id(parent)], Exception):
+            raise text
+        return text
