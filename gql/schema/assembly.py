@@ -42,8 +42,8 @@ def build_schema(
             ),
             _root(
                 "Subscription",
-                "`events` streams the log. Each other field is the query of the same name, kept live: it sends "
-                "its value at once, and again whenever it differs.",
+                "`events` streams the log. Each other field is the query of the same name, kept live: it "
+                "sends its value at once, and again whenever it differs.",
                 [field_for(each) for each in SUBSCRIPTIONS],
             ),
             extensions=extensions,
