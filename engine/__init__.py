@@ -13,7 +13,7 @@ from .core.errors import (
     WaitrowError,
 )
 from .core.paging import Page
-from .core.results import Outcome, Result, Violation, WriteResult
+from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Event, EventFilter, EventKind
 from .search.aggregates import Queue
@@ -54,6 +54,7 @@ __all__ = [
     "PermanentError",
     "Queue",
     "Result",
+    "SaveResult",
     "Selector",
     "SetupError",
     "Status",

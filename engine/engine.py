@@ -94,6 +94,18 @@ class Engine(Session):
     workflow = runs.workflow
     workflows = runs.workflows
 
+    # Schedules
+
+    # Approvals
+
+    # Containers
+
+    # Stations
+
+    # Webhooks
+
+    # Access
+
     # Upkeep
     prune = pruning.prune
 

@@ -45,6 +45,11 @@ class Outcome(Word):
     RECIPROCAL_DUPLICATE = "The reciprocal row already holds this row."
     RECIPROCAL_TERMINAL = "The reciprocal row has settled."
     RECIPROCAL_FULL = "The reciprocal row has no room."
+    CHANGED = "The row has changed since `ifVersion`."
+    NOT_QUORUM = "The row takes no votes."
+    PLACED_ELSEWHERE = "Another row of the same exclusive group holds the key."
+    CYCLE = "The row would come to contain itself."
+    NO_RULE = "None of the station's rules matches the code."
 
 
 @dataclass(slots=True)
@@ -70,6 +75,15 @@ class Result:
     violations: Annotated[list[Violation], Doc("Each fault in the input, when the outcome is `INVALID`.")] = (
         field(default_factory=list)
     )
+
+
+@dataclass(slots=True)
+class SaveResult(Result):
+    """How saving or deleting a definition ended."""
+
+    version: Annotated[int | None, Doc("The version that now applies.")] = None
+    secret: Annotated[str | None, Doc("A webhook's signing secret, shown once.")] = None
+    path: Annotated[str | None, Doc("Where a receiver listens.")] = None
 
 
 @dataclass(slots=True)

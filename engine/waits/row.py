@@ -39,6 +39,8 @@ class Trigger(Word):
     TIMEOUT = "Its deadline or its idle timeout passed."
     RESOLVE = "Someone resolved the row."
     FLAG = "A key was flagged under `wakeOnFlag`."
+    VOTE = "A vote decided its quorum."
+    LIMIT = "An add met one of its `limits`, or did not fit them and went on to the series' next row."
 
 
 @dataclass(slots=True)

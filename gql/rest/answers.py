@@ -15,6 +15,8 @@ STATUSES = {
     "invalid": 400,
     "not-batch": 400,
     "not-accumulator": 400,
+    "not-quorum": 400,
+    "no-rule": 400,
     "unknown-item": 400,
     "reciprocal-not-accumulator": 400,
     "unauthenticated": 401,
