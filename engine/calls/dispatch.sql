@@ -8,7 +8,7 @@ declare
   branches text;
 begin
   select array_agg(verb) filter (where on_row), string_agg(format(
-    'when %L then if c.args is not null then perform waitrow.refuse_unknown(c.args, %L); end if; '
+    'when %L then known := waitrow.refuse_unknown(c.args, %L); '
     'return waitrow.%I(%s);', verb, own, proname, arguments), E'\n' order by verb <> 'add', verb)
   into on_rows, branches
   from pg_proc, substr(proname, 4) verb, lateral (
@@ -26,6 +26,7 @@ begin
     create or replace function waitrow.dispatch(c waitrow.command) returns waitrow.answer language plpgsql as $$
     declare
       e waitrow.state;
+      known boolean;  -- Assigning is cheaper than `perform`.
     begin
       if c.verb = any(%L) then
         e := waitrow.lock_target(c);

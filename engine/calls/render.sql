@@ -3,7 +3,8 @@
 -- Prepares a statement the first time that this connection meets it. Doing so here keeps plans pinned,
 -- and prepared, on a caller's own connection and behind a pooler too.
 create or replace function waitrow.render(name text, statement text, arguments jsonb) returns text
-language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set timezone = 'UTC'
+as $$
 declare
   call text := format('execute %I', name) || coalesce((
     select '(' || string_agg(quote_nullable(value), ',') || ')' from jsonb_array_elements_text(arguments)), '');
@@ -42,8 +43,9 @@ create or replace function waitrow.metered(value text, free int) returns text la
   select case when octet_length(value) <= free then value else waitrow.charged(value, free) end
 $$;
 
+-- As `waitrow.iso` in quotes, and cheaper, since `render` has set the time zone.
 create or replace function waitrow.stamp(at timestamptz) returns text language sql stable as $$
-  select '"' || replace(waitrow.iso(at), '.000000', '') || '"'
+  select replace(to_char(at, '\"YYYY-MM-DD"T"HH24:MI:SS.US"Z"\"'), '.000000', '')
 $$;
 
 create or replace function waitrow.page_cursor(listing text, place json) returns text language sql stable as $$

@@ -156,11 +156,11 @@ class _Compiler:
         times: int,
         nested: bool = False,
     ) -> str:
+        if shape.of is Page:
+            return self._page(shape.leaf, rows, resolve, picks, times, nested)
         sql = _fill(rows.sql, resolve)
         if not shape.has_members:
             return self._scalar(shape, sql, times, is_column=False)
-        if shape.of is Page:
-            return self._page(shape.leaf, sql, rows, resolve, picks, times, nested)
         alias = self.alias()
         query = f"select {self._node(shape.leaf, alias, picks, times)} from {sql} {alias}"
         return _list(query) if shape.item else f"({query})"
@@ -180,7 +180,8 @@ class _Compiler:
     def _field(self, member: Member, resolve: Resolve, picks: tuple[Pick, ...], times: int) -> str:
         shape, sql = member.shape, member.shape.mark(Sql)
         if not shape.has_members:
-            return self._scalar(shape, resolve(member.name), times, is_column=sql is None)
+            is_column = sql is None or sql.text.removeprefix("$row.").isidentifier()
+            return self._scalar(shape, resolve(member.name), times, is_column=is_column)
         assert sql is not None, f"{member.name} is a nested model, so it needs Sql(...)"
         length = limits.PAGE if shape.item else 1
         return self.source(shape, From[Any](sql.text).rows, resolve, picks, times * length)
@@ -207,7 +208,6 @@ class _Compiler:
     def _page(
         self,
         model: type,
-        sql: str,
         rows: Rows,
         resolve: Resolve,
         picks: tuple[Pick, ...],
@@ -216,9 +216,12 @@ class _Compiler:
     ) -> str:
         page, alias = self.alias(), self.alias()
         size = f"(select count(*) from {page})"
+        # Only what is said about a page needs the node after it.
+        looks_ahead = any(pick.name not in ("nodes", "edges") and not pick.constant for pick in picks)
+        sql = _fill(rows.sql, lambda name: resolve("first" if name == "most" and not looks_ahead else name))
 
         def each(value: str) -> str:
-            return _list(f"select {value} from {page} {alias} limit {resolve('first')}")
+            return _list(f"select {value} from {page} {alias}" + f" limit {resolve('first')}" * looks_ahead)
 
         def cursor() -> str:
             assert rows.cursor is not None

@@ -31,7 +31,7 @@ class From(Generic[T]):
     """SQL that gives rows of the model in `T`, in order; or for any other `T`, the value itself.
 
     `$name` stands for one of `values`, `$who` for the caller, and in a link, for a field of its parent.
-    A page takes `first` and `after`, and must give `$most` rows, which is one more than `first`. Its
+    A page takes `first` and `after`, and must give up to `$most` rows. Its
     `cursor` is over the node's own fields, and its `total` counts every page.
     """
 

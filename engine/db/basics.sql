@@ -23,14 +23,19 @@ create or replace function waitrow.merged(a json, b json) returns json language 
 $$;
 
 -- A key that SQL does not know would otherwise be passed over, and an unknown filter match every row.
-create or replace function waitrow.refuse_unknown(given json, known text[]) returns void
+create or replace function waitrow.refuse_unknown(given json, known text[]) returns boolean
 language plpgsql immutable strict as $$
 declare
-  unknown text := (select key from json_object_keys(given) key where key <> all(known) limit 1);
+  unknown text;
 begin
-  if unknown is not null then
+  if octet_length(given::text) < 1000 and given::jsonb - known = '{}' then
+    return true;  -- For a short text, this is cheaper than a query.
+  end if;
+  select key into unknown from (select json_object_keys(given)) keys (key) where key <> all(known);
+  if found then
     raise 'The database''s routines do not know the key %.', to_json(unknown) using errcode = 'WR002';
   end if;
+  return true;
 end $$;
 
 create or replace function waitrow.only_keys(given jsonb, known text[]) returns boolean

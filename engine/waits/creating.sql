@@ -61,9 +61,9 @@ declare
   a waitrow.answer;
   item record;
   unchecked jsonb;
+  known boolean := waitrow.refuse_unknown(declaration, waitrow.fields_of('waitrow.declaration'))
+                   and waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout}');
 begin
-  perform waitrow.refuse_unknown(declaration, waitrow.fields_of('waitrow.declaration')),
-          waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout}');
   if not waitrow.allows(c.writes, d.role) then
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
   elsif c.writes is not null and d.lookups <> '[]' then

@@ -105,7 +105,7 @@ class Escalation:
     metadata: Annotated[
         JsonObject,
         Doc("Its facets, along with the `batch_*` or `accumulate_*` keys of its collection."),
-        Sql("waitrow.facets($id, $kind, $count, $max, $row.metadata)"),
+        Sql("select * from waitrow.facets_text($id, $kind, $count, $max, $row.metadata)"),
         Mark.LARGE,
     ] = field(default_factory=dict)
     envelope: Annotated[

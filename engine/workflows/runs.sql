@@ -8,7 +8,8 @@ $$;
 -- The fields of a `WorkflowResult`.
 create or replace function waitrow.about_run(r waitrow.runs) returns json language plpgsql stable as $$
 begin
-  return json_build_object('workflow', waitrow.merged(to_json(r), json_build_object('parent_id', waitrow.run_id(r.parent))));
+  return concat('{"workflow":{"parent_id":', coalesce(to_json(waitrow.run_id(r.parent)), 'null'), ',',
+                substr(row_to_json(r)::text, 2), '}');
 end $$;
 
 -- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
