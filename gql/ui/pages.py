@@ -38,13 +38,18 @@ class _Revalidated(StaticFiles):
 
 
 def routes(settings: Settings, own_sign_in: bool = False) -> list[BaseRoute]:
-    """The board at `/`, and the files that both pages load."""
+    """The board at `/`, the client, and the files that both pages load."""
     html = _html("board.html", own_sign_in)
 
     async def board(request: Request) -> Response:
         return _page(html, _BOARD_POLICY)
 
-    served: list[BaseRoute] = [Route("/", board)]
+    files = _Revalidated(directory=STATIC)
+
+    async def client(request: Request) -> Response:
+        return await files.get_response(request.url.path.rpartition("/")[2], request.scope)
+
+    served: list[BaseRoute] = [Route("/", board), Route("/client.js", client), Route("/client.d.ts", client)]
     for folder in ("board", "graphiql"):
         served.append(Mount(f"/static/{folder}", _Revalidated(directory=STATIC / folder)))
     if directory := settings.graphiql_dir:

@@ -1,0 +1,228 @@
+// waitrow's client for browsers, with no dependencies. Its types and descriptions are in client.d.ts.
+
+const TRANSIENT = ["OFFLINE", "UNAVAILABLE", "TOO_SLOW"];
+const ANSWER_MS = 30_000;
+const PING_MS = 5000;
+const LONGEST_PAUSE_MS = 2000;
+
+export class ApiError extends Error {
+  constructor({ message, extensions }) {
+    super(message);
+    this.name = "ApiError";
+    this.code = extensions?.code;
+    this.transient = TRANSIENT.includes(this.code);
+  }
+}
+
+const offline = () => new ApiError({ message: "The server did not answer.", extensions: { code: "OFFLINE" } });
+const pause = (failures) => Math.min(250 * 2 ** failures, LONGEST_PAUSE_MS) * (1 + Math.random());
+
+// `crypto.randomUUID` is missing from pages served over plain HTTP.
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export function parse(text) {
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_, value, { source = "" } = {}) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
+  );
+}
+
+export const stringify = (value) =>
+  JSON.stringify(value, (_, each) => (typeof each === "bigint" ? JSON.rawJSON(String(each)) : each));
+
+// Apps under different prefixes of one site share its storage, and must not share a token.
+function storageKey() {
+  const home = new URL(".", import.meta.url).href;
+  return `waitrow.token${(home.startsWith(`${location.origin}/`) ? new URL(home).pathname : home).slice(0, -1)}`;
+}
+
+export function savedToken() {
+  // A browser never sends a fragment to a server.
+  const offered = location.hash.match(/^#token=([^&]*)/)?.[1];
+  if (offered) {
+    signIn(offered);
+    history.replaceState(null, "", location.pathname + location.search);
+  }
+  const key = storageKey();
+  if (sessionStorage.getItem(key) === null) sessionStorage.setItem(key, localStorage.getItem(key) ?? "");
+  return sessionStorage.getItem(key);
+}
+
+export function signIn(text) {
+  const bare = text.replace(/^[^]*(#token=|bearer\s)/i, "").replace(/[^\w.~+/=-]/g, "");
+  for (const storage of [sessionStorage, localStorage]) storage.setItem(storageKey(), bare);
+}
+
+export function signOut() {
+  if (localStorage.getItem(storageKey()) === savedToken()) localStorage.removeItem(storageKey());
+  sessionStorage.setItem(storageKey(), "");
+}
+
+export function createClient({ url = new URL("graphql", import.meta.url), token, onChange } = {}) {
+  const endpoint = new URL(url, globalThis.location?.href);
+  async function authorization() {
+    const current = await (typeof token === "function" ? token() : token);
+    return current ? { Authorization: `Bearer ${current}` } : {};
+  }
+  return { ...requests(endpoint, authorization), ...subscriptions(endpoint, authorization, onChange) };
+}
+
+function requests(endpoint, authorization) {
+  let skew = 0;
+
+  async function execute(operation, { headers: given, signal } = {}) {
+    const headers = new Headers({ "Content-Type": "application/json", ...(await authorization()) });
+    new Headers(given).forEach((value, name) => headers.set(name, value));
+    const body = stringify(operation);
+    let result;
+    try {
+      const response = await fetch(endpoint, {
+        method: "POST",
+        headers,
+        body,
+        credentials: headers.has("Authorization") ? "same-origin" : "include",
+        signal: AbortSignal.any([AbortSignal.timeout(ANSWER_MS), ...(signal ? [signal] : [])]),
+      });
+      const difference = Date.parse(response.headers.get("Date")) - Date.now();
+      skew = Math.abs(difference) > 5000 ? difference : 0;
+      result = parse(await response.text());
+    } catch {
+      signal?.throwIfAborted();
+    }
+    // Anything else is a proxy's page about a server that it cannot reach.
+    if (!result?.data && !result?.errors) throw offline();
+    return result;
+  }
+
+  async function request(query, variables = {}, { retrySeconds = 30, ...options } = {}) {
+    const code = query.replace(/"""[^]*?"""|"(\\.|[^"\\])*"|#.*/g, "");
+    const isKeyed = /\$idempotencyKey\b/.test(code);
+    if (isKeyed) variables = { ...variables, idempotencyKey: variables.idempotencyKey ?? newKey() };
+    const canRepeat = isKeyed || !/(^|})[\s,]*mutation\b/.test(code);
+    const deadline = performance.now() + 1000 * retrySeconds;
+    for (let failures = 0; ; failures++) {
+      try {
+        const { data, errors } = await execute({ query, variables }, options);
+        if (errors) throw new ApiError(errors[0]);
+        return data;
+      } catch (error) {
+        if (!(error.transient && canRepeat && performance.now() < deadline)) throw error;
+      }
+      await new Promise((resume) => setTimeout(resume, pause(failures)));
+    }
+  }
+
+  return { execute, request, now: () => Date.now() + skew };
+}
+
+function subscriptions(endpoint, authorization, onChange) {
+  const connection = { state: "closed", drops: 0, error: null };
+  const streams = new Map();
+  let nextId = 0;
+  let failures = 0;
+  let socket, watchdog, retry;
+
+  function enter(state, error = null) {
+    Object.assign(connection, { state, error });
+    onChange?.(connection);
+  }
+
+  function send(message) {
+    if (connection.state === "live") socket.send(stringify(message));
+  }
+
+  function open() {
+    const opened = (socket = new WebSocket(endpoint.href.replace(/^http/, "ws"), "graphql-transport-ws"));
+    // A network that vanishes closes nothing, so two unanswered pings count as a close.
+    let silences = 0;
+    watchdog = setInterval(() => (++silences > 2 ? drop() : send({ type: "ping" })), PING_MS);
+    socket.onclose = drop;
+    socket.onopen = async () => {
+      const payload = await authorization();
+      if (socket === opened) socket.send(stringify({ type: "connection_init", payload }));
+    };
+    socket.onmessage = ({ data }) => {
+      silences = 0;
+      receive(parse(data));
+    };
+  }
+
+  function hangUp() {
+    clearInterval(watchdog);
+    clearTimeout(retry);
+    for (const stream of streams.values()) clearTimeout(stream.retry);
+    if (!socket) return;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+    socket = null;
+  }
+
+  function drop({ reason = "" } = {}) {
+    hangUp();
+    retry = setTimeout(open, pause(failures++));
+    connection.drops++;
+    const [, code, message] = reason.match(/^([A-Z_]+): (.*)/) ?? [];
+    enter("offline", code ? new ApiError({ message, extensions: { code } }) : offline());
+  }
+
+  // Given `lastEventId`, the server marks each event with its cursor, whatever the query selects.
+  function start(id) {
+    const { query, variables, operationName, cursor } = streams.get(id);
+    const payload = { query, variables, operationName, extensions: { lastEventId: cursor } };
+    send({ type: "subscribe", id, payload });
+  }
+
+  function forget(id) {
+    clearTimeout(streams.get(id)?.retry);
+    if (streams.delete(id)) send({ type: "complete", id });
+  }
+
+  function receive({ type, id, payload, cursor }) {
+    const stream = streams.get(id);
+    if (stream && cursor) stream.cursor = cursor;
+    if (type === "ping") send({ type: "pong" });
+    else if (type === "connection_ack") {
+      failures = 0;
+      connection.state = "live";
+      for (const id of streams.keys()) start(id);
+      enter("live");
+    } else if (!stream || type === "pong") return;
+    else if (type === "complete") {
+      streams.delete(id);
+      stream.onComplete?.();
+    } else if (type === "next" && !payload.errors) stream.deliver({ data: payload.data });
+    else {
+      const error = new ApiError((payload.errors ?? payload)[0]);
+      forget(id);
+      if (error.transient) {
+        // Under a new id, since messages for the old one may be on their way.
+        streams.set((stream.id = String(nextId++)), stream);
+        stream.retry = setTimeout(start, LONGEST_PAUSE_MS, stream.id);
+      }
+      stream.deliver({ error });
+      if (!error.transient) stream.onComplete?.();
+    }
+  }
+
+  function connect() {
+    if (connection.state !== "closed") return;
+    open();
+    enter("connecting");
+  }
+
+  function subscribe(query, variables, deliver, { operationName, onComplete } = {}) {
+    const stream = { id: String(nextId++), query, variables, operationName, deliver, onComplete, cursor: "" };
+    streams.set(stream.id, stream);
+    start(stream.id);
+    connect();
+    return () => forget(stream.id);
+  }
+
+  function close() {
+    hangUp();
+    streams.clear();
+    enter("closed");
+  }
+
+  return { connection, connect, subscribe, close };
+}
