@@ -76,12 +76,13 @@ export interface Client {
 export function createClient(options?: ClientOptions): Client;
 
 /**
- * This tab's token, or "". One that arrives as `#token=...` is saved, and leaves the address bar.
+ * This tab's token, or "". One that arrives as `token=...` in the fragment is saved, and leaves the address bar.
  * Each tab keeps its own; a new tab starts with the latest.
  */
 export function savedToken(): string;
 /** Saves a token as people paste it: bare, quoted, wrapped, after "Bearer", or inside a link. */
 export function signIn(text: string): void;
+/** Signs out every tab of this browser. */
 export function signOut(): void;
 
 /** A random idempotency key. */

@@ -36,26 +36,39 @@ function storageKey() {
   return `waitrow.token${(home.startsWith(`${location.origin}/`) ? new URL(home).pathname : home).slice(0, -1)}`;
 }
 
+// Each tab keeps its own token, which is good only for the browser's current sitting. Signing out ends that.
+const sittingKey = () => `${storageKey()}:sitting`;
+
 export function savedToken() {
   // A browser never sends a fragment to a server.
-  const offered = location.hash.match(/^#token=([^&]*)/)?.[1];
+  const [, before, mark, offered, after] = location.hash.match(/^(.*?)([#?&])token=([^&]+)&?(.*)/) ?? [];
   if (offered) {
     signIn(offered);
-    history.replaceState(null, "", location.pathname + location.search);
+    history.replaceState(null, "", location.pathname + location.search + before + (after && mark + after));
   }
   const key = storageKey();
-  if (sessionStorage.getItem(key) === null) sessionStorage.setItem(key, localStorage.getItem(key) ?? "");
+  if (sessionStorage.getItem(key) === null) keep(localStorage.getItem(key) ?? "");
+  const sitting = localStorage.getItem(sittingKey());
+  if (!sitting || sitting !== sessionStorage.getItem(sittingKey())) keep("");
   return sessionStorage.getItem(key);
 }
 
+function keep(token) {
+  sessionStorage.setItem(storageKey(), token);
+  if (!token) return sessionStorage.removeItem(sittingKey());
+  if (!localStorage.getItem(sittingKey())) localStorage.setItem(sittingKey(), newKey());
+  sessionStorage.setItem(sittingKey(), localStorage.getItem(sittingKey()));
+}
+
 export function signIn(text) {
-  const bare = text.replace(/^[^]*(#token=|bearer\s)/i, "").replace(/[^\w.~+/=-]/g, "");
-  for (const storage of [sessionStorage, localStorage]) storage.setItem(storageKey(), bare);
+  const bare = text.replace(/^[^]*([#?&]token=|bearer\s)/i, "").replace(/[^\w.~+/=-]/g, "");
+  localStorage.setItem(storageKey(), bare);
+  keep(bare);
 }
 
 export function signOut() {
-  if (localStorage.getItem(storageKey()) === savedToken()) localStorage.removeItem(storageKey());
-  sessionStorage.setItem(storageKey(), "");
+  for (const key of [storageKey(), sittingKey()]) localStorage.removeItem(key);
+  keep("");
 }
 
 export function createClient({ url = new URL("graphql", import.meta.url), token, onChange } = {}) {
@@ -74,7 +87,7 @@ function requests(endpoint, authorization) {
     const headers = new Headers({ "Content-Type": "application/json", ...(await authorization()) });
     new Headers(given).forEach((value, name) => headers.set(name, value));
     const body = stringify(operation);
-    let result;
+    let result, isOwnError;
     try {
       const response = await fetch(endpoint, {
         method: "POST",
@@ -86,11 +99,12 @@ function requests(endpoint, authorization) {
       const difference = Date.parse(response.headers.get("Date")) - Date.now();
       skew = Math.abs(difference) > 5000 ? difference : 0;
       result = parse(await response.text());
+      isOwnError = result.errors?.[0] && (result.errors[0].extensions?.code || response.status < 429);
     } catch {
       signal?.throwIfAborted();
     }
     // Anything else is a proxy's page about a server that it cannot reach.
-    if (!result?.data && !result?.errors) throw offline();
+    if (!result?.data && !isOwnError) throw offline();
     return result;
   }
 
