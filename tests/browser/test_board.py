@@ -2,17 +2,10 @@
 
 import re
 
+from browser.driving import button, titles
 from playwright.async_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-
-def titles(page):
-    return page.locator("td.row a")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def test_queues_and_the_chart_follow_writes(board, create, tenant):

@@ -3,31 +3,16 @@
 import json
 import re
 
+from browser import driving
+from browser.driving import answer, button, held, lose_first_answer, ready_to_scan
 from playwright.async_api import expect
 
-from support import until
 from support.manual import Page
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 async def scan(page, *keys):
-    """Types as a keyboard wedge does: into whatever has the focus, without waiting."""
-    await expect(page.get_by_label("Item key")).to_be_focused()
-    await page.keyboard.type("".join(f"{key}\n" for key in keys))
-
-
-async def held(engine, id):
-    return [item.item_key for item in (await engine.items({"id": id}, first=1000)).nodes]
-
-
-async def answer(engine, id):
-    async def stored():
-        return (await engine.escalation({"id": id})).resolver_payload
-
-    return await until(stored)
+    await ready_to_scan(page)
+    await driving.scan(page, *keys)
 
 
 async def test_two_tabs_see_each_others_writes(board, create):
@@ -72,15 +57,7 @@ async def test_scans_made_while_the_server_is_down_land_in_order(board, create, 
 async def test_a_scan_whose_answer_is_lost_is_not_called_a_duplicate(board, create, tenant):
     bin = await create(accumulate={})
     page = await board(f"/rows/{bin}")
-    lost = []
-
-    async def lose_first_answer(route):
-        if "mutation" not in route.request.post_data or lost:
-            return await route.fallback()
-        lost.append(await route.fetch())
-        return await route.abort()
-
-    await page.route("**/graphql", lose_first_answer)
+    lost = await lose_first_answer(page)
     await scan(page, "a")
     await expect(page.locator(".verdict")).to_have_text("Addeda")
     assert lost and await held(tenant, bin) == ["a"]
@@ -232,7 +209,7 @@ async def test_every_kind_of_field_gives_its_exact_value(board, create, tenant):
     assert await answer(tenant, row) == {
         "serial": 2**70,
         "day": "2030-01-02",
-        "moment": "2030-01-02T03:04:05.000Z",
+        "moment": "2030-01-02T03:04:05Z",
         "grade": 2,
         "faults": ["rust"],
         "site": {"city": " Oslo"},

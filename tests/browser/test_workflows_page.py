@@ -1,3 +1,5 @@
+from browser.driving import button, double_click, writes
+from browser.usable import assert_usable
 from playwright.async_api import expect
 
 ORDER = {"slot": "test", "product": "bench", "priority": 1, "description": "Build a bench"}
@@ -17,12 +19,21 @@ async def test_workflows_show_their_waits_and_errors(board, engine, start_server
             {"signal_key": "assembly-orders/1 ?"}, station, {"ok": station != "weld"}
         )
     await expect(page.locator("td.waits")).to_contain_text("failed at: weld")
+    await assert_usable(page)
 
     await page.get_by_role("link", name="assemble_order").click()
     await expect(page.get_by_label("Error")).to_contain_text("failed at: weld")
     await expect(page.get_by_label("Waits")).to_contain_text("4/4")
-    await page.get_by_role("button", name="Retry").click()
-    await expect(page.get_by_text("Retrying.")).to_be_visible()
+    await assert_usable(page)
+    sent = writes(page)
+    await double_click(button(page, "Retry"), expect(page.get_by_text("Retrying.")).to_be_visible)
+
+    await button(page, "Terminate").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("orders/1 ?")
+    await page.go_back()
+    await expect(page.locator("dialog")).to_have_count(0)
+    await page.go_forward()
+    assert len(sent) == 1
 
     await page.get_by_role("button", name="Terminate").click()
     await page.get_by_role("button", name="Terminate workflow").click()

@@ -1,71 +1,80 @@
 // The board's frame: who is signed in, whether the page is live, and which view the URL names.
 
-import { forget, load, sweep } from "./lib/data.js";
+import "./lib/aim.js";
+import { OWN_SIGN_IN, client, doubts, isSignedInAsBefore, signedInWith } from "./lib/api.js";
+import { forget, isFailing, load, sweep } from "./lib/data.js";
 import { h, keepDrawing, patch } from "./lib/dom.js";
-import { route } from "./lib/route.js";
-import { OWN_SIGN_IN, signOut, token } from "./lib/session.js";
-import { connection, stayConnected } from "./lib/socket.js";
-import { feedback } from "./parts/feedback.js";
-import { button, empty, trouble } from "./parts/widgets.js";
-import { overview } from "./views/overview.js";
-import { row } from "./views/row.js";
-import { rows } from "./views/rows.js";
-import { signInPage } from "./views/signin.js";
-import { workflow, workflows } from "./views/workflows.js";
+import { sendAs } from "./lib/outbox.js";
+import { matchPath, route } from "./lib/route.js";
+import { restoreScroll } from "./lib/scroll.js";
+import { PAGES } from "./pages.js";
+import { dialogs } from "./parts/dialog.js";
+import { signInPage } from "./parts/signin.js";
+import { toasts } from "./parts/toasts.js";
+import { topBar } from "./parts/topbar.js";
+import { unsent } from "./parts/unsent.js";
+import { empty, trouble } from "./parts/widgets.js";
 
 const ME = `query Me { me { id roles watch admin } }`;
 
-// A view is made once per visit, and returns the function that draws it.
-const SECTIONS = [
-  { name: "", label: "Queues", list: overview },
-  { name: "rows", label: "Rows", list: rows, one: row },
-  { name: "workflows", label: "Workflows", list: workflows, one: workflow },
-];
-const STATES = { connecting: "Connecting", live: "Live", offline: "Disconnected" };
-
-const brand = h("a.brand", { href: "#/" }, h("img", { src: "static/board/icon.svg", alt: "" }), "waitrow");
-const signedInWith = token();
+// All are loaded now, since the server may be away when one is wanted.
+const views = new Map(await Promise.all([...new Set(PAGES.map((page) => page.view))].map(loadView)));
 let visit = null;
+let me = null;
+let wasSignedIn = false;
 
-function open(path) {
-  const [, name, id] = path.split("/");
-  const section = SECTIONS.find((section) => section.name === name);
-  forget({ except: [ME] });
-  scrollTo(0, 0);
-  try {
-    return { path, section, draw: id ? section.one(decodeURIComponent(id)) : section.list() };
-  } catch {
-    return { path, draw: () => empty("No such page", h("a", { href: "#/" }, "Go to the queues")) };
-  }
+async function loadView(name) {
+  const href = new URL(`views/${name}.css`, import.meta.url);
+  const style = Object.assign(document.createElement("link"), { rel: "stylesheet", media: "not all", href });
+  const styled = new Promise((done) => (style.onload = style.onerror = done));
+  document.head.append(style);
+  const [module] = await Promise.all([import(`./views/${name}.js`), styled]);
+  return [name, { make: module.default, style }];
 }
 
-function page() {
-  if (token() !== signedInWith) location.reload();
-  if (!signedInWith && !OWN_SIGN_IN) return signInPage(brand);
+// A view is made once for each visit, and returns the function that draws it.
+function open(path) {
+  const page = PAGES.find((page) => matchPath(page.path, path));
+  forget({ except: [ME] });
+  for (const [name, { style }] of views) style.media = name === page?.view ? "all" : "not all";
+  const draw = page ? views.get(page.view).make(matchPath(page.path, path)) : nowhere;
+  return { path, bare: page?.bare, draw };
+}
+
+const nowhere = () => empty("No such page", h("a", { href: "#/" }, "Go to the queues"));
+
+function signedOut(problem) {
+  sendAs((me = null));
+  return signInPage(problem, wasSignedIn);
+}
+
+function frame() {
+  if (!isSignedInAsBefore()) {
+    location.reload();
+    return null;
+  }
+  if (!signedInWith && !OWN_SIGN_IN) return signedOut();
 
   const { path, params } = route();
   if (visit?.path !== path) visit = open(path);
-  // An expired token closes the socket, so each drop is a reason to ask again who we are.
-  const source = load(ME, {}, connection.drops);
-  if (source.error?.code === "UNAUTHENTICATED") return signInPage(brand, source.error.message);
-  stayConnected();
+  const source = load(ME, {}, doubts());
+  if (source.error?.code === "UNAUTHENTICATED") return signedOut(source.error.message);
+  client.connect();
 
-  const me = source.data && rights(source.data.me);
-  const offline = connection.state === "offline" || (!me && source.error?.code === "OFFLINE");
+  me = source.data && rights(source.data.me);
+  sendAs(me);
+  wasSignedIn ||= me != null;
+  const content = me ? visit.draw({ params, me }) : trouble(source);
+  const state = isFailing() ? "offline" : client.connection.state;
   return [
-    topBar(me, offline ? "offline" : connection.state),
-    offline &&
+    !visit.bare && topBar(me, path, state),
+    state === "offline" &&
       h(
         "p.offline-banner",
         { role: "alert" },
         "Disconnected. What you see may be out of date. Reconnecting…",
       ),
-    h(
-      "main",
-      { key: path, tabindex: -1, class: offline && "faded" },
-      me ? visit.draw({ params, me }) : trouble(source),
-    ),
-    feedback(),
+    h("main", { key: path, tabindex: -1, class: state === "offline" && "faded" }, content),
   ];
 }
 
@@ -75,38 +84,21 @@ const rights = (me) => ({
   writes: (role) => me.admin || me.roles.includes(role),
 });
 
-function topBar(me, state) {
-  const sections = SECTIONS.filter(({ name }) => !(me?.readOnly && name === "workflows"));
-  return h(
-    "header.top",
-    { class: me?.readOnly && "wall" },
-    brand,
-    h(
-      "nav",
-      { "aria-label": "Sections" },
-      sections.map((section) =>
-        h(
-          "a",
-          { href: `#/${section.name}`, "aria-current": section === visit.section && "page" },
-          section.label,
-        ),
-      ),
-      !me?.readOnly && h("a", { href: "graphql" }, "GraphiQL"),
-    ),
-    h("span.connection", { role: "status", class: state }, STATES[state]),
-    me && h("span.who", me.id, me.readOnly && " · read-only"),
-    !!signedInWith && button("Sign out", signOut, { class: "quiet" }),
-  );
-}
-
 document.body.replaceChildren();
 keepDrawing(() => {
   const before = visit;
-  patch(document.body, [page()]);
+  patch(document.body, [
+    frame(),
+    dialogs(),
+    h("aside.notices", { "aria-label": "Notices" }, toasts(), unsent(me)),
+  ]);
   sweep();
+  restoreScroll(before !== visit);
   const heading = document.querySelector("h1")?.textContent;
   const title = heading ? `${heading} · waitrow` : "waitrow";
   if (document.title !== title) document.title = title;
   // After following a link, the keyboard carries on from the new view.
-  if (before && before !== visit) document.querySelector("main").focus({ preventScroll: true });
+  const main = document.querySelector("main");
+  if (before && before !== visit && !main?.contains(document.activeElement))
+    main?.focus({ preventScroll: true });
 });

@@ -1,9 +1,9 @@
-// A view asks for its data each time it draws, and gets `{ data, error, stale }`. What it stops
-// asking for is closed. When the variables change, the old data stays, stale, until the new arrives.
+// A view asks for its data each time it draws, and gets `{ data, error, stale }`. What it stops asking for is closed.
+// When only `first` or `after` changes, the old page stays, stale, until the new one arrives. Any other variable
+// makes it another question, whose answer starts empty.
 
+import { client } from "./api.js";
 import { redraw } from "./dom.js";
-import { request } from "./http.js";
-import { subscribe } from "./socket.js";
 
 const PAUSE_MS = 250;
 const RETRY_MS = 2000;
@@ -11,24 +11,20 @@ const RETRY_MS = 2000;
 const sources = new Map();
 
 /** The latest value of a subscription. */
-export const live = (query, variables = {}) => use(query, variables, subscribe).result;
+export const live = (query, variables = {}) => use(query, variables, follow).result;
 
 /** The answer to a query, asked again whenever `revision` changes. */
-export function load(query, variables = {}, revision = null) {
-  const source = use(query, variables, (_query, _variables, deliver, source) => {
-    source.revision = revision;
-    return poll(query, variables, deliver, source);
-  });
-  source.revision = revision;
-  return source.result;
-}
+export const load = (query, variables = {}, revision = null) => use(query, variables, poll, revision).result;
+
+/** Whether something on the page cannot be kept up to date, since the server or its database is away. */
+export const isFailing = () => [...sources.values()].some((source) => source.result.error?.transient);
 
 /** Call after each draw, to close what that draw did not ask for. */
 export function sweep() {
-  for (const [query, source] of sources) {
+  for (const [name, source] of sources) {
     if (!source.used) {
       source.stop();
-      sources.delete(query);
+      sources.delete(name);
     }
     source.used = false;
   }
@@ -36,29 +32,45 @@ export function sweep() {
 
 /** Forget these answers, so that one page's data never shows on the next. */
 export function forget({ except }) {
-  for (const [query, source] of sources) source.used = except.includes(query);
+  for (const source of sources.values()) source.used = except.includes(source.query);
   sweep();
 }
 
-function use(query, variables, open) {
-  const key = JSON.stringify(variables);
-  let source = sources.get(query);
-  if (source?.key !== key) {
+function use(query, variables, open, revision) {
+  const { first, after, ...question } = variables;
+  const [name, page] = [query + JSON.stringify(question), JSON.stringify([first, after])];
+  let source = sources.get(name);
+  if (source?.page !== page) {
     source?.stop();
-    source = { key, result: { data: source?.result.data, stale: true } };
-    const deliver = ({ data, error }) => {
+    source = { query, variables, page, revision, result: { data: source?.result.data, stale: true } };
+    source.stop = open(source, ({ data, error }) => {
       source.result = { data: data ?? (error.transient ? source.result.data : undefined), error };
       redraw();
-    };
-    source.stop = open(query, variables, deliver, source);
-    sources.set(query, source);
+    });
+    sources.set(name, source);
   }
-  source.used = true;
-  return source;
+  return Object.assign(source, { used: true, revision });
+}
+
+// Nobody reloads a wall display, so a fault of the server's is tried again too.
+const mayPass = (error) => error?.transient || error?.code === "INTERNAL";
+
+function follow({ query, variables }, deliver) {
+  let stop, retry;
+  (function start() {
+    stop = client.subscribe(query, variables, (result) => {
+      if (mayPass(result.error) && !result.error.transient) retry = setTimeout(start, RETRY_MS);
+      deliver(result);
+    });
+  })();
+  return () => {
+    clearTimeout(retry);
+    stop();
+  };
 }
 
 // One request at a time, however fast the revision moves.
-function poll(query, variables, deliver, source) {
+function poll(source, deliver) {
   let answered = Symbol("nothing");
   let stopped = false;
   (async () => {
@@ -66,11 +78,11 @@ function poll(query, variables, deliver, source) {
       let pause = PAUSE_MS;
       if (answered !== source.revision) {
         const asked = source.revision;
-        const result = await request(query, variables).then(
+        const result = await client.request(source.query, source.variables, { retrySeconds: 0 }).then(
           (data) => ({ data }),
           (error) => ({ error }),
         );
-        if (result.error?.transient) pause = RETRY_MS;
+        if (mayPass(result.error)) [pause, answered] = [RETRY_MS, Symbol("nothing")];
         else answered = asked;
         if (!stopped) deliver(result);
       }

@@ -26,11 +26,14 @@ export function patch(parent, children) {
     else parent.insertBefore(node, place);
     if (child.tag) update(node, child);
     else if (node.data !== String(child)) node.data = child;
-    if (child.props?.autofocus && !before.has(key)) node.focus({ preventScroll: true });
+    if (child.props?.autofocus && !before.has(key) && !isTyping()) node.focus({ preventScroll: true });
     nodes.set(key, node);
   }
   drawn.set(parent, { ...drawn.get(parent), nodes });
 }
+
+// A scan may be halfway into the field that has the focus.
+const isTyping = () => document.activeElement.matches("[data-scan]:not(:placeholder-shown)");
 
 // An absent child keeps its place in the numbering, so that its siblings keep their elements.
 function* keyed(children, path = "") {
@@ -48,7 +51,7 @@ function update(element, { props, children }) {
   patch(element, children); // first, since a select's value needs its options
   for (const name of Object.keys({ ...before, ...props })) {
     const value = props[name];
-    if (name === "key" || name === "autofocus") continue;
+    if (name === "key") continue;
     if (name.startsWith("on")) element[name] = value;
     else if (name === "style") Object.assign(element.style, value);
     else if (PROPERTIES.has(name)) {
@@ -63,12 +66,17 @@ function update(element, { props, children }) {
 
 let draw = null;
 let scheduled = false;
+const resets = [];
+
+/** Runs `reset` before each draw, for what a view must ask for anew each time. */
+export const eachDraw = (reset) => resets.push(reset);
 
 /** Draw now, and again after whatever the user does and as the clock moves. */
 export function keepDrawing(drawPage) {
   draw = () => {
     const focused = document.activeElement;
     scheduled = false;
+    for (const reset of resets) reset();
     drawPage();
     // An element loses its focus when a list reorders around it.
     if (document.activeElement === document.body && focused?.isConnected)

@@ -1,10 +1,4 @@
-/** `JSON.parse`, but an integer too large for a double keeps its digits through `JSON.stringify`. */
-export function parse(text) {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (_, value, { source = "" } = {}) =>
-    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
-  );
-}
+import { parse } from "./api.js";
 
 /** The value that `text` spells, or undefined if it is not JSON. */
 export function tryParse(text) {

@@ -5,6 +5,18 @@ export function route() {
   return { path: path || "/", params: Object.fromEntries(new URLSearchParams(query)) };
 }
 
+/** The values of a pattern's `:names` in `path`, or null if it does not match. */
+export function matchPath(pattern, path) {
+  const found = path.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[^/]+)")}/?$`);
+  if (!found) return null;
+  try {
+    const named = Object.entries(found.groups ?? {});
+    return Object.fromEntries(named.map(([name, text]) => [name, decodeURIComponent(text)]));
+  } catch {
+    return null;
+  }
+}
+
 export function href(path, params = {}) {
   const query = String(new URLSearchParams(Object.entries(params).filter(([, value]) => value)));
   return `#${path}${query && `?${query}`}`;
@@ -16,3 +28,6 @@ export const workflowHref = (id) => href(`/workflows/${encodeURIComponent(id)}`)
 /** This page, with some of its filters changed. */
 export const refined = (changes) => href(route().path, { ...route().params, ...changes });
 export const refine = (changes) => (location.hash = refined(changes));
+
+/** The same, for a change that Back should skip. */
+export const amend = (changes) => history.replaceState(history.state, "", refined(changes));

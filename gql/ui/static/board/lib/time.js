@@ -1,19 +1,28 @@
 // Deadlines are the server's, so countdowns follow its clock when this device's is wrong.
 
+import { client } from "./api.js";
+
 const UNITS = [
   ["d", 86400],
   ["h", 3600],
   ["m", 60],
   ["s", 1],
 ];
-let skew = 0;
+const STAMP = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)/g;
+const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const hours = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 
-export function setClock(httpDate) {
-  const difference = Date.parse(httpDate) - Date.now();
-  skew = Math.abs(difference) > 5000 ? difference : 0;
+export const secondsUntil = (moment) => (Date.parse(moment) - client.now()) / 1000;
+
+/** A moment on this device's clock, with its date unless that is today's. */
+export function clockTime(moment) {
+  const date = new Date(moment);
+  return (date.toDateString() === new Date(client.now()).toDateString() ? hours : days).format(date);
 }
 
-export const secondsUntil = (moment) => (Date.parse(moment) - Date.now() - skew) / 1000;
+/** One of the server's messages, with its UTC times as people here read them. */
+export const inLocalTime = (message) =>
+  message.replace(STAMP, (stamp) => (Number.isNaN(Date.parse(stamp)) ? stamp : clockTime(stamp)));
 
 /** Such as "3h 20m": the largest `parts` units. */
 export function span(seconds, parts = 2) {

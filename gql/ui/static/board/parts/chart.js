@@ -20,7 +20,7 @@ export function chart(chosen) {
   const window = BUCKETS.has(chosen) ? chosen : "5m";
   const source = live(ACTIVITY, { window, bucket: BUCKETS.get(window) });
   return h(
-    "section.card",
+    "section.card.activity",
     { "aria-label": "Activity" },
     h(
       "header",

@@ -1,22 +1,27 @@
 // A batch as a checklist, where each open key can be filled or flagged.
 
+import { steady } from "../lib/aim.js";
+import { RESULT } from "../lib/api.js";
 import { afterDraw, h, submitted } from "../lib/dom.js";
-import { RESULT, act, toast, write } from "./feedback.js";
+import { act, write } from "./actions.js";
 import { Form } from "./form.js";
 import { PAGE, byline } from "./items.js";
+import { toast } from "./toasts.js";
 import { button, number, summary } from "./widgets.js";
 
-const FILL = `mutation Fill($id: ID!, $itemKey: String!, $payload: JSON!) {
-  fillBatchItem(by: { id: $id }, itemKey: $itemKey, payload: $payload) { ${RESULT} }
+const FILL = `mutation Fill($id: ID!, $itemKey: String!, $payload: JSON!, $idempotencyKey: String) {
+  fillBatchItem(by: { id: $id }, itemKey: $itemKey, payload: $payload, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
-const FLAG = `mutation Flag($id: ID!, $itemKey: String!, $label: String!) {
-  flagBatchItem(by: { id: $id }, itemKey: $itemKey, label: $label) { ${RESULT} }
+const FLAG = `mutation Flag($id: ID!, $itemKey: String!, $label: String!, $idempotencyKey: String) {
+  flagBatchItem(by: { id: $id }, itemKey: $itemKey, label: $label, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
 
 export function checklist(id) {
   const forms = new Map();
   let editing = null; // { itemKey, verb }, which stays open whatever happens to the row
   let search = "";
+  let flagging = false;
+  const still = steady(".checklist", (key) => key);
 
   function edit(itemKey, verb) {
     editing = { itemKey, verb };
@@ -48,7 +53,10 @@ export function checklist(id) {
 
   function flagForm(itemKey) {
     const onsubmit = submitted(async ({ label }) => {
+      if (flagging) return;
+      flagging = true;
       const result = await act(FLAG, { id, itemKey, label: label.value }, `Flagged ${itemKey}.`);
+      flagging = false;
       if (result.ok && editing?.itemKey === itemKey) close();
     });
     return h(
@@ -73,10 +81,12 @@ export function checklist(id) {
     ];
     if (!long && declared) keys.sort((a, b) => declared.indexOf(a) - declared.indexOf(b));
 
+    const isOpen = new Set(row.pendingKeys);
     const line = (itemKey) => {
       const [item, flag] = [filled.get(itemKey), flags.get(itemKey)];
       const verb = editing?.itemKey === itemKey && editing.verb;
-      const state = item ? "filled" : flag ? "flagged" : "open";
+      const state =
+        item || (row.status === "PENDING" && !isOpen.has(itemKey)) ? "filled" : flag ? "flagged" : "open";
       const offer = (verb) => button(verb, () => edit(itemKey, verb), { "aria-label": `${verb} ${itemKey}` });
       return h(
         "li",
@@ -89,7 +99,7 @@ export function checklist(id) {
           h("small", summary((item ?? flag)?.payload)),
         ),
         (item ?? flag) && byline(item ?? flag),
-        writable && context && !item && h("div.actions", offer("Fill"), offer("Flag")),
+        writable && context && isOpen.has(itemKey) && h("div.actions", offer("Fill"), offer("Flag")),
         verb === "Fill" && context && fillForm(itemKey, row, context),
         verb === "Flag" && flagForm(itemKey),
       );
@@ -107,7 +117,7 @@ export function checklist(id) {
           }),
           open.length > PAGE && h("small", `Showing ${PAGE} of ${number(open.length)} open keys`),
         ),
-      h("ul.items.checklist", keys.map(line)),
+      h("ul.items.checklist", (long ? still(keys).shown : keys).map(line)),
     ];
   };
 }

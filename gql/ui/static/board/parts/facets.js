@@ -1,54 +1,64 @@
-// Filtering by facets. The URL holds the exact JSON that a row's metadata must contain.
+// Filtering by facets. The URL holds each value as it was given, and a row matches under any reading of it.
 
 import { load } from "../lib/data.js";
 import { h, submitted } from "../lib/dom.js";
-import { request } from "../lib/http.js";
 import { show, tryParse } from "../lib/json.js";
 import { refine } from "../lib/route.js";
-import { toast } from "./feedback.js";
 import { button, clip, number } from "./widgets.js";
 
 const KEYS = `query FacetKeys($filter: Filter) { facetKeys(filter: $filter) }`;
 const VALUES = `query FacetValues($key: String!, $filter: Filter) {
   facetCounts(key: $key, filter: $filter, first: 12) { value count }
 }`;
-const PROBE = `query Probe($filter: Filter) { escalations(filter: $filter, first: 1) { nodes { id } } }`;
 
 const BUILT_IN = /^(batch|accumulate)_/;
+const KEY_LISTS = ["accumulate_keys", "batch_keys", "batch_pending"];
+const MOST_READINGS = 100; // the longest `anyOf`
 
 const apply = (facets) => refine({ facets: Object.keys(facets).length ? JSON.stringify(facets) : "" });
 
-/** Typed text may mean a string, a number or a list's element. Takes the reading that some row has. */
-async function meaning(key, readings, filter) {
-  for (const value of readings.flatMap((reading) => [reading, [reading]])) {
-    const { escalations } = await request(PROBE, { filter: { ...filter, facets: { [key]: value } } });
-    if (escalations.nodes.length) return value;
+/** Text may mean a string or a number, and either may be a list's element. */
+function readings(key, value) {
+  if (typeof value === "object" && !JSON.isRawJSON(value)) return [value];
+  const texts = typeof value === "string" ? [value, value.trim()] : [];
+  const parsed = typeof value === "string" ? tryParse(value) : value;
+  const all = KEY_LISTS.includes(key)
+    ? Array.isArray(parsed)
+      ? [parsed]
+      : [[show(value).trim()], [show(value)]]
+    : [...texts, parsed].filter((one) => one !== undefined).flatMap((one) => [one, [one]]);
+  return [...new Map(all.map((one) => [JSON.stringify(one), one])).values()];
+}
+
+/** The part of a `Filter` that finds rows with these facets, or null if they have too many readings. */
+export function matching(given) {
+  const facets = [];
+  let anyOf = [{}];
+  for (const [key, value] of Object.entries(given)) {
+    const all = readings(key, value);
+    if (all.length === 1) facets.push([key, all[0]]);
+    else anyOf = anyOf.flatMap((others) => all.map((one) => ({ ...others, [key]: one })));
+    if (anyOf.length > MOST_READINGS) return null;
   }
-  return readings[0];
+  return {
+    facets: facets.length ? Object.fromEntries(facets) : undefined,
+    anyOf: anyOf.length > 1 ? anyOf : undefined,
+  };
 }
 
 export function facetFilter() {
   let open = false;
   let key = "";
 
-  async function add(readings, filter) {
-    try {
-      apply({ ...filter.facets, [key]: await meaning(key, readings, filter) });
-      [open, key] = [false, ""];
-    } catch (error) {
-      toast(error.message, false);
-    }
+  function add(value, given) {
+    apply({ ...given, [key]: value });
+    [open, key] = [false, ""];
   }
 
-  function picker(filter) {
+  function picker(given, filter) {
     const keys = load(KEYS, { filter }).data?.facetKeys ?? [];
     const values = keys.includes(key) ? load(VALUES, { key, filter }) : {};
-    const onsubmit = submitted(({ text: { value } }) =>
-      add(
-        [value, value.trim(), tryParse(value)].filter((reading) => reading !== undefined),
-        filter,
-      ),
-    );
+    const onsubmit = submitted(({ text }) => add(text.value, given));
     const oninput = (event) => (key = event.target.value);
     return h(
       "form.picker",
@@ -72,8 +82,8 @@ export function facetFilter() {
       h(
         "div.chips",
         keys.includes(key)
-          ? (values.stale ? [] : (values.data?.facetCounts ?? [])).map(({ value, count }) =>
-              button([clip(show(value), 40), h("small", number(count))], () => add([value], filter), {
+          ? (values.data?.facetCounts ?? []).map(({ value, count }) =>
+              button([clip(show(value), 40), h("small", number(count))], () => add(value, given), {
                 class: "chip",
               }),
             )
@@ -86,9 +96,9 @@ export function facetFilter() {
     );
   }
 
-  return (filter) => [
-    Object.entries(filter.facets ?? {}).map(([name, value]) => {
-      const { [name]: _, ...rest } = filter.facets;
+  return (given, filter) => [
+    Object.entries(given).map(([name, value]) => {
+      const { [name]: _, ...rest } = given;
       const text = `${name}: ${clip(show(value), 40)}`;
       return button([text, h("small", "×")], () => apply(rest), {
         class: "chip on",
@@ -96,6 +106,6 @@ export function facetFilter() {
       });
     }),
     button("Filter by facet", () => (open = !open), { "aria-expanded": String(open) }),
-    open && picker(filter),
+    open && picker(given, filter),
   ];
 }

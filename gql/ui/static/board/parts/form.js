@@ -1,40 +1,49 @@
 // A form drawn from a JSON Schema. What is typed lives here, so no redraw can lose it.
 
 import { afterDraw, h, submitted } from "../lib/dom.js";
-import { isObject, parse } from "../lib/json.js";
-import { describe, read } from "./schema.js";
+import { isObject } from "../lib/json.js";
+import { inLocalTime } from "../lib/time.js";
+import { control, isTicked, ticks } from "./controls.js";
+import { read } from "./kinds.js";
+import { describe } from "./schema.js";
 import { button } from "./widgets.js";
 
-const INPUT_TYPES = { date: "date", email: "email", uri: "url" };
 let forms = 0;
 
 export class Form {
   #name = `form${forms++}`;
   #typed = new Map();
+  #exact; // the payload as it was when the form last changed between fields and JSON
   #root = null;
   #asJson = false;
   #busy = false;
   #violations = [];
 
   get isDirty() {
-    return this.#typed.size > 0;
+    return this.#typed.size > 0 || this.#exact !== undefined;
+  }
+
+  get isBusy() {
+    return this.#busy;
   }
 
   /** Puts the caret in the form once it is drawn: in a faulty field, if `faulty`, or else in the first. */
   focus({ faulty } = {}) {
-    const controls = faulty ? "[aria-invalid]" : ":is(input, select, textarea)";
-    afterDraw(() => document.querySelector(`#${this.#name} ${controls}`)?.focus());
+    const controls = faulty
+      ? "[aria-invalid]"
+      : ":is(input, select, textarea):read-write, select:enabled, :is([type=radio], [type=checkbox]):enabled";
+    afterDraw(() => document.getElementById(this.#name)?.querySelector(controls)?.focus());
   }
 
   /** The whole form. `send(payload)` makes the write and returns its result. */
   draw({ schema, context, label, send, disabled, extra }) {
     const fields = this.fields(schema, context);
     const onsubmit = submitted(async () => {
+      if (this.#busy || disabled) return;
       const payload = this.payload();
-      if (payload && !this.#busy) {
+      if (payload) {
         this.#busy = true;
-        this.answer(await send(payload));
-        this.#busy = false;
+        this.answer(await send(payload).finally(() => (this.#busy = false)));
       }
       this.focus({ faulty: true });
     });
@@ -44,25 +53,30 @@ export class Form {
       fields,
       h(
         "div.actions",
-        h("button.solid", { disabled }, label),
+        h("button.solid", { "aria-disabled": (disabled || this.#busy) && "true" }, label),
         extra,
-        this.#root.kind === "group" && button("Edit as JSON", () => this.#showJson(), { class: "quiet" }),
-        this.#asJson && button("Back to the fields", () => this.#showFields(), { class: "quiet" }),
+        (this.#asJson || this.#root.kind === "group") &&
+          button(this.#asJson ? "Back to the fields" : "Edit as JSON", () => this.#switch(), {
+            class: "quiet",
+          }),
       ),
     );
   }
 
   /** Only the fields, for use inside another form. */
   fields(schema, context = {}) {
-    this.#root = describe(this.#asJson || !isObject(schema) ? {} : schema, context);
-    const root = this.#root;
+    const root = describe(this.#asJson || !isObject(schema) ? {} : schema, {
+      ...context,
+      exact: this.#exact,
+    });
+    this.#root = root;
     if (root.kind !== "group") return this.#field({ ...root, label: "Payload (JSON)", required: false });
     return [root.fields.map((field) => this.#field(field)), this.#errors(root)];
   }
 
-  /** The payload as typed, or null if some of it cannot be read. */
+  /** The payload as shown, or null if some of it cannot be read. */
   payload() {
-    this.#violations = [];
+    this.#violations = this.#unfinished(this.#root);
     const value = read(this.#root, (field) => this.#text(field), this.#violations);
     const payload = value === undefined ? {} : value;
     if (!isObject(payload))
@@ -71,31 +85,38 @@ export class Form {
   }
 
   /** Shows a refusal beside its fields, or clears the form after a success. */
-  answer(result) {
-    this.complain(
-      result.ok || result.violations.length ? result.violations : [{ path: [], message: result.message }],
-    );
-    if (result.ok) this.#typed.clear();
+  answer({ ok, violations, message }) {
+    this.complain(ok || violations.length ? violations : [{ path: [], message: inLocalTime(message) }]);
+    if (!ok) return;
+    this.#typed.clear();
+    [this.#exact, this.#asJson] = [undefined, false];
   }
 
   complain(violations) {
     this.#violations = violations;
   }
 
-  #showJson() {
+  #switch() {
     const payload = this.payload();
-    if (!payload) return;
-    this.#typed.set("[]", JSON.stringify(payload, null, 2));
-    this.#asJson = true;
+    if (!payload) return this.focus({ faulty: true });
+    this.#typed.clear();
+    [this.#exact, this.#asJson] = [payload, !this.#asJson];
   }
 
-  #showFields() {
-    this.#typed.delete("[]");
-    this.#asJson = false;
+  // The browser gives a half-entered date the value of a blank one, so only the control knows.
+  #unfinished(field) {
+    if (field.fields) return field.fields.flatMap((child) => this.#unfinished(child));
+    if (!document.getElementById(this.#id(field))?.validity.badInput) return [];
+    const what = field.kind === "day" ? "a date that exists" : "a date that exists and a whole time";
+    return [{ path: field.path, message: `Enter ${what}, or clear every part.` }];
+  }
+
+  #id(field) {
+    return `${this.#name}-${encodeURIComponent(field.id)}`;
   }
 
   #text(field) {
-    return this.#typed.get(field.id) ?? field.initial;
+    return field.readOnly ? field.initial : (this.#typed.get(field.id) ?? field.initial);
   }
 
   /** The violations for which this is the innermost field. */
@@ -117,15 +138,14 @@ export class Form {
   }
 
   #field(field) {
-    const id = `${this.#name}-${encodeURIComponent(field.id)}`;
+    const id = this.#id(field);
     const caption = [field.label, field.required && h("span.required", { "aria-hidden": "true" }, " *")];
-    const notes = [
-      field.hint && h("small", { id: `${id}-hint` }, field.hint),
-      this.#errors(field, `${id}-error`),
-    ];
+    const errors = this.#errors(field, `${id}-error`);
+    const notes = [!!field.hint && h("small", { id: `${id}-hint` }, field.hint), errors];
     const aria = {
-      "aria-invalid": this.#own(field).length > 0 && "true",
-      "aria-describedby": `${id}-hint ${id}-error`,
+      "aria-invalid": errors && "true",
+      "aria-describedby":
+        [field.hint && `${id}-hint`, errors && `${id}-error`].filter(Boolean).join(" ") || null,
     };
     const set = (text) => {
       this.#typed.set(field.id, text);
@@ -137,64 +157,13 @@ export class Form {
 
     if (field.kind === "group") return group(field.fields.map((child) => this.#field(child)));
     const text = this.#text(field);
-    if (field.kind === "choices" || field.schema.type === "boolean")
-      return group(ticks(field, text, set, { name: id, ...aria }));
-    const oninput = (event) => set(event.target.value);
+    if (isTicked(field)) return group(ticks(field, text, set, { name: id, ...aria }));
     return h(
       "div.field",
       { key: field.id },
       h("label", { for: id }, caption),
-      control(field, text, { id, value: text, oninput, required: field.required, ...aria }),
+      control(field, text, set, { id, ...aria }),
       notes,
     );
   }
-}
-
-function control({ kind, schema, options }, text, props) {
-  if (kind === "choice") {
-    const unlisted = text && !options.some((option) => option.text === text) ? [{ text, label: text }] : [];
-    const all = [{ text: "", label: "Choose…" }, ...unlisted, ...options];
-    return h(
-      "select",
-      props,
-      all.map((option) => h("option", { value: option.text }, option.label)),
-    );
-  }
-  if (kind === "json")
-    return h("textarea.code", {
-      ...props,
-      rows: 3,
-      spellcheck: "false",
-      placeholder: schema.type === "array" ? "[]" : "{}",
-    });
-  if (kind === "moment") return h("input", { ...props, type: "datetime-local", step: 1 });
-  if (kind === "number")
-    return h("input", { ...props, inputmode: schema.minimum >= 0 && "decimal", autocomplete: "off" });
-  if (schema.maxLength > 200) return h("textarea", { ...props, rows: 2 });
-  return h("input", { type: INPUT_TYPES[schema.format] ?? "text", ...props, autocomplete: "off" });
-}
-
-/** Radio buttons for one value, checkboxes for a list. */
-function ticks({ kind, options }, text, set, props) {
-  const many = kind === "choices";
-  const chosen = many ? [parse(text || "[]")].flat().map((value) => JSON.stringify(value)) : [text];
-  const choose = (option, on) => {
-    const others = chosen.filter((other) => other !== option.text);
-    set(many ? `[${on ? [...others, option.text] : others}]` : option.text);
-  };
-  return h(
-    "div.ticks",
-    options.map((option) =>
-      h(
-        "label",
-        h("input", {
-          type: many ? "checkbox" : "radio",
-          ...props,
-          checked: chosen.includes(option.text),
-          onclick: (event) => choose(option, event.target.checked),
-        }),
-        option.label,
-      ),
-    ),
-  );
 }

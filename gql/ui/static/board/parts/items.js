@@ -1,29 +1,32 @@
 // An accumulator's items, a page at a time.
 
+import { steady } from "../lib/aim.js";
+import { RESULT } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { rowHref } from "../lib/route.js";
-import { RESULT, act } from "./feedback.js";
+import { act, action } from "./actions.js";
 import { title } from "./table.js";
 import { ago, button, empty, number, summary } from "./widgets.js";
 
 export const PAGE = 100;
 
-const REMOVE = `mutation RemoveItem($id: ID!, $itemKey: String!) {
-  removeItem(by: { id: $id }, itemKey: $itemKey) { ${RESULT} }
+const REMOVE = `mutation RemoveItem($id: ID!, $itemKey: String!, $idempotencyKey: String) {
+  removeItem(by: { id: $id }, itemKey: $itemKey, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
 
 export const byline = ({ actor, at }) => h("small.byline", actor && `${actor} · `, ago(at));
 
-export function items(row, writable) {
-  if (row.count === 0)
-    return empty("No items", row.status === "PENDING" && "Each add shows here as it lands.");
-  const remove = (itemKey) => act(REMOVE, { id: row.id, itemKey }, `Removed ${itemKey}.`);
-  return h(
-    "ul.items",
-    row.items.nodes.map((item) =>
+export function items(id) {
+  const still = steady(".items");
+  const remove = (itemKey) => act(REMOVE, { id, itemKey }, `Removed ${itemKey}.`);
+  return (row, writable) => {
+    const { shown, left } = still(row.items.nodes);
+    if (row.count === 0 && shown.length === 0)
+      return empty("No items", row.status === "PENDING" && "Each add shows here as it lands.");
+    const line = (item) =>
       h(
         "li",
-        { key: item.itemKey },
+        { key: item.id, class: left.has(item) && "left" },
         h(
           "div.what",
           item.itemKey !== item.reciprocal?.id && h("code", item.itemKey),
@@ -33,13 +36,14 @@ export function items(row, writable) {
         ),
         byline(item),
         writable &&
-          button("Remove", () => remove(item.itemKey), {
+          action("Remove", () => remove(item.itemKey), {
+            name: `Remove ${item.itemKey}`,
             class: "quiet",
-            "aria-label": `Remove ${item.itemKey}`,
+            disabled: left.has(item),
           }),
-      ),
-    ),
-  );
+      );
+    return h("ul.items", shown.map(line));
+  };
 }
 
 /** Previous and Next. `cursors` holds the cursor that led to each page after the first. */
@@ -57,8 +61,8 @@ export function pager({ count, items: { nodes, pageInfo } }, cursors) {
     ),
     h(
       "div.actions",
-      button("Previous", () => cursors.pop(), { disabled: !cursors.length }),
-      button("Next", next, { disabled: !pageInfo.hasNextPage }),
+      button("Previous", () => cursors.pop(), { disabled: !cursors.length, "data-repeats": true }),
+      button("Next", next, { disabled: !pageInfo.hasNextPage, "data-repeats": true }),
     ),
   );
 }

@@ -1,16 +1,19 @@
-// The add field. A keyboard-wedge scanner types a key and Enter faster than the server answers,
-// so scans queue and go out in order. Each refusal stays on screen until it is dismissed.
+// An accumulator's add field. Scans reach it from anywhere on the page, and go out through the outbox.
 
-import { h, redraw, submitted } from "../lib/dom.js";
-import { RESULT, toast, write } from "./feedback.js";
+import { RESULT } from "../lib/api.js";
+import { h, submitted } from "../lib/dom.js";
+import { discard, post, refuse, takeAnswers } from "../lib/outbox.js";
+import { rowHref } from "../lib/route.js";
+import { takeScans } from "../lib/scans.js";
+import { inLocalTime } from "../lib/time.js";
 import { Form } from "./form.js";
-import { button, number, plural, words } from "./widgets.js";
+import { button, number, words } from "./widgets.js";
 
-const ADD = `mutation Add($id: ID!, $itemKey: String!, $payload: JSON, $once: String) {
-  accumulate(by: { id: $id }, itemKey: $itemKey, payload: $payload, idempotencyKey: $once) { ${RESULT} }
+const ADD = `mutation Add($id: ID!, $itemKey: String!, $payload: JSON, $idempotencyKey: String) {
+  accumulate(by: { id: $id }, itemKey: $itemKey, payload: $payload, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
-const REMOVE = `mutation Remove($id: ID!, $itemKey: String!, $once: String) {
-  removeItem(by: { id: $id }, itemKey: $itemKey, idempotencyKey: $once) { ${RESULT} }
+const REMOVE = `mutation Remove($id: ID!, $itemKey: String!, $idempotencyKey: String) {
+  removeItem(by: { id: $id }, itemKey: $itemKey, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
 const VERDICTS = {
   ACCEPTED: "Added",
@@ -21,72 +24,60 @@ const VERDICTS = {
   ALREADY_EXPIRED: "Expired",
   ALREADY_CANCELLED: "Cancelled",
 };
-const RETRY_MS = 1000;
 
-let unsent = 0;
-let audio = null;
-addEventListener("beforeunload", (event) => unsent && event.preventDefault());
+const focusField = () => document.querySelector("[data-scan]").focus();
 
 export function scanner(id) {
   const details = new Form();
-  const input = `scan-${id}`;
+  const place = rowHref(id);
   let removing = false;
-  let queue = Promise.resolve();
-  let waiting = 0;
   let latest = null;
-  let refusals = [];
 
-  function scan(field, hasDetails) {
-    const itemKey = field.value;
-    field.value = "";
-    field.focus();
-    if (!itemKey) return;
-    const payload = hasDetails && !removing ? details.payload() : undefined;
-    if (payload === null)
-      return report(itemKey, { outcome: "INVALID", message: "Correct the marked field, then scan again." });
-    const [mutation, extra] = removing ? [REMOVE, {}] : [ADD, { payload }];
-    const once = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    (waiting++, unsent++);
-    queue = queue.then(async () => {
-      const result = await deliver(mutation, { id, itemKey, once, ...extra });
-      (waiting--, unsent--);
-      if (payload) details.complain(result.violations);
-      report(itemKey, result);
-    });
+  function scan(itemKey, hasDetails) {
+    const about = { label: itemKey, place };
+    if (removing) return post({ ...about, mutation: REMOVE, variables: { id, itemKey } });
+    const payload = hasDetails ? details.payload() : undefined;
+    if (payload === null) return refuse(about, "Correct the marked field, then scan again.");
+    post({ ...about, mutation: ADD, variables: { id, itemKey, payload } });
   }
 
-  function report(itemKey, result) {
-    latest = { itemKey, ...result, key: Math.random() };
-    if (!result.ok) {
-      refusals.push(latest);
-      buzz();
-      if (!document.getElementById(input)) toast(`${itemKey}: ${result.message}`, false);
-    }
-    redraw();
-  }
-
-  function dismiss() {
-    [refusals, latest] = [[], null];
-    document.getElementById(input).focus();
+  function answered(entry) {
+    latest = entry;
+    if (entry.result.ok || entry.result.violations.length) details.complain(entry.result.violations);
   }
 
   return (row) => {
     const schema = row.form?.itemSchema;
-    const full = row.max != null && row.count >= row.max;
-    const verdict = ({ outcome }) =>
-      full && outcome === "ALREADY_RESOLVED" ? "Full" : (VERDICTS[outcome] ?? words(outcome));
-    const earlier = refusals.filter((refusal) => refusal !== latest);
+    const take = (code) => scan(code, schema != null);
+    takeScans(take);
+    const refusals = takeAnswers(place, answered);
+    const onsubmit = submitted(({ itemKey }) => {
+      const code = itemKey.value;
+      itemKey.value = "";
+      focusField();
+      if (code) take(code);
+    });
+    const dismiss = () => {
+      discard(refusals);
+      latest = null;
+      focusField();
+    };
     const toggle = (event) => {
       removing = event.target.checked;
-      document.getElementById(input).focus();
+      focusField();
     };
+
+    const full = row.max != null && row.count >= row.max;
+    const verdict = ({ result: { outcome } }) =>
+      full && outcome === "ALREADY_RESOLVED" ? "Full" : (VERDICTS[outcome] ?? words(outcome));
+    const earlier = refusals.filter((refusal) => refusal.id !== latest?.id);
     return h(
       "form.scanner",
-      { onsubmit: submitted(({ itemKey }) => scan(itemKey, schema != null)), novalidate: true },
+      { onsubmit, novalidate: true },
       h(
         "div.scan",
         h("input", {
-          id: input,
+          "data-scan": true,
           name: "itemKey",
           "aria-label": "Item key",
           placeholder: `Scan or type a key to ${removing ? "remove" : "add"}`,
@@ -98,9 +89,9 @@ export function scanner(id) {
         h("button.solid", { class: removing && "danger" }, removing ? "Take out" : "Add"),
       ),
       h(
-        "div.options",
-        h("label", h("input", { type: "checkbox", checked: removing, onclick: toggle }), "Scan to remove"),
-        waiting > 0 && h("span.unsent", `${plural(waiting, "scan")} to send`),
+        "label.muted",
+        h("input", { type: "checkbox", checked: removing, onclick: toggle }),
+        "Scan to remove",
       ),
       h(
         "div",
@@ -108,10 +99,13 @@ export function scanner(id) {
         latest &&
           h(
             "div.verdict",
-            { key: latest.key, class: latest.ok ? "ok" : "refused" },
+            { key: latest.id, class: latest.result.ok ? "ok" : "refused" },
             h("strong", verdict(latest)),
-            h("code", latest.itemKey),
-            !latest.ok && h("p", latest.message),
+            h("code", latest.label),
+            !latest.result.ok && [
+              h("p", inLocalTime(latest.result.message)),
+              earlier.length === 0 && button("Dismiss", dismiss),
+            ],
           ),
       ),
       earlier.length > 0 &&
@@ -120,7 +114,12 @@ export function scanner(id) {
           h("header", h("strong", `${number(earlier.length)} refused earlier`), button("Dismiss", dismiss)),
           h(
             "ul",
-            earlier.toReversed().map((refusal) => h("li", h("code", refusal.itemKey), verdict(refusal))),
+            { tabindex: 0, "aria-label": "Refused scans" },
+            earlier
+              .toReversed()
+              .map((entry) =>
+                h("li", { title: entry.result.message }, h("code", entry.label), verdict(entry)),
+              ),
           ),
         ),
       schema != null &&
@@ -132,22 +131,4 @@ export function scanner(id) {
         ),
     );
   };
-}
-
-// The idempotency key makes it safe to repeat a scan whose answer was lost.
-async function deliver(mutation, variables) {
-  for (;;) {
-    const result = await write(mutation, variables);
-    if (!result.transient) return result;
-    await new Promise((resume) => setTimeout(resume, RETRY_MS));
-  }
-}
-
-// Whoever scans is looking at the bag, not at the screen.
-function buzz() {
-  audio ??= new AudioContext();
-  const tone = new OscillatorNode(audio, { type: "square", frequency: 180 });
-  tone.connect(new GainNode(audio, { gain: 0.1 })).connect(audio.destination);
-  tone.start();
-  tone.stop(audio.currentTime + 0.3);
 }

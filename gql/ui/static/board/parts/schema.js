@@ -1,128 +1,177 @@
-// Reading a JSON Schema as fields, and the text in those fields as a payload. The server validates.
+// Reading a JSON Schema as a tree of fields. The server validates, so this only has to offer a place for every value.
 
-import { isObject, parse, show, tryParse } from "../lib/json.js";
+import { isObject, show } from "../lib/json.js";
+import { KINDS } from "./kinds.js";
 
 const MOST_REFERENCES = 10;
+const MOST_FIELDS = 500;
 
-// How each kind of field spells a value, and reads it back. `read` throws what to tell the user.
-const KINDS = {
-  text: { spell: show, read: (text) => text },
-  number: { spell: show, read: readNumber },
-  moment: { spell: localMoment, read: (text) => new Date(text).toISOString() },
-  choice: { spell: JSON.stringify, read: parse },
-  choices: { spell: JSON.stringify, read: parse },
-  json: { spell: (value) => JSON.stringify(value, null, 2), read: readJson },
-};
+/**
+ * The fields for `root`, prefilled from `defaults` and then from the schema's own. With `exact`, they hold that value
+ * and no default. A value that its field could not show, or that has no field, gets a JSON field.
+ */
+export function describe(root, { defaults, exact, lookup } = {}) {
+  let count = 0;
 
-/** The tree of fields for `root`. `defaults` outrank the schema's own. */
-export function describe(root, { defaults, lookup } = {}) {
-  function field(node, path, preset, required, outer = []) {
+  function field(node, path, given, { required, readOnly, inNull, outer }) {
     const schema = plain(node, root);
-    const value = preset === undefined ? (schema.default ?? schema.const) : preset;
-    const label = show(schema.title ?? path.at(-1));
+    const preset = given !== undefined || exact || inNull ? given : defaultOf(schema);
     const common = {
       path,
-      id: JSON.stringify(path),
-      label,
+      label: show(schema.title ?? path.at(-1)),
       hint: show(schema.description),
       required,
+      readOnly: readOnly || schema.readOnly === true,
       schema,
+      preset,
     };
+    const isEmpty = preset === undefined || (preset === null && schema.nullable);
+    const members = membersOf(schema, root);
     // A schema that contains itself ends in a JSON field.
-    if (Object.keys(schema.properties ?? {}).length && !outer.includes(schema.properties)) {
-      const fields = Object.entries(schema.properties).map(([name, child]) => {
-        const given = isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
-        const needed = [schema.required].flat().includes(name);
-        return field(child, [...path, name], given, needed, [...outer, schema.properties]);
+    const fits = !outer.includes(node) && count++ < MOST_FIELDS;
+    if (members.size && fits && (isEmpty || isObject(preset))) {
+      const extras = exact || schema.additionalProperties !== false ? Object.keys(preset ?? {}) : [];
+      for (const name of extras) if (!members.has(name)) members.set(name, {});
+      const fields = [...members].map(([name, child]) => {
+        const inner = preset && Object.hasOwn(preset, name) ? preset[name] : undefined;
+        const place = {
+          required: schema.required.includes(name),
+          readOnly: common.readOnly,
+          inNull: inNull || preset === null,
+          outer: [...outer, node],
+        };
+        return field(child, [...path, name], inner, place);
       });
-      return { ...common, kind: "group", fields };
+      return { ...common, id: JSON.stringify(path), kind: "group", fields };
     }
     const list = schema.type === "array";
     const options = optionsOf(list ? plain(schema.items, root) : schema, lookup);
-    const kind = options ? (list ? "choices" : "choice") : kindOf(schema);
-    return { ...common, kind, options, initial: value == null ? "" : KINDS[kind].spell(value) };
+    const usual = !path.length ? "json" : options ? (list ? "choices" : "choice") : kindOf(schema);
+    const kind = isEmpty || KINDS[usual].shows(preset, options) ? usual : "json";
+    const initial = preset === undefined || (isEmpty && kind !== "json") ? "" : KINDS[kind].spell(preset);
+    // What was typed for one kind of field means nothing to another, should the form change.
+    return { ...common, id: JSON.stringify([kind, ...path]), kind, options, initial };
   }
-  return field(root, [], defaults, true);
+  return field(root, [], exact ?? (isObject(defaults) ? defaults : undefined), { required: true, outer: [] });
 }
 
-/** The value of a field, or undefined when it is blank. Unreadable text goes to `violations`. */
-export function read(field, textOf, violations) {
-  const blank = isBlank(field, textOf);
-  if (blank && !field.required) return undefined;
-  if (field.kind === "group") {
-    const entries = field.fields.map((child) => [child.path.at(-1), read(child, textOf, violations)]);
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
-  }
-  if (blank) return field.kind === "choices" ? [] : undefined;
-  try {
-    return KINDS[field.kind].read(textOf(field));
-  } catch ({ message }) {
-    violations.push({ path: field.path, message });
-    return undefined;
-  }
-}
+// Model libraries write `default: null` for "none", even where null is not allowed.
+const defaultOf = (schema) =>
+  schema.default === null && schema.nullable ? null : (schema.default ?? schema.const);
 
-function isBlank(field, textOf) {
-  if (field.kind === "group") return field.fields.every((child) => isBlank(child, textOf));
-  return (field.kind === "text" ? textOf(field) : textOf(field).trim()) === "";
-}
-
-/** A schema with its local `$ref` followed and "or null" dropped, as model libraries write them. */
+/** A schema with its local `$ref` followed, its `allOf` merged and "or null" dropped. */
 function plain(node, root, depth = 0) {
-  if (!isObject(node) || depth > MOST_REFERENCES) return {};
-  const { $ref, ...own } = node;
-  const branches = (node.anyOf ?? node.allOf ?? []).filter((branch) => branch.type !== "null");
-  const target = $ref?.startsWith?.("#") ? follow(root, $ref.split("/").slice(1)) : null;
-  const { title: _, ...base } = plain(target ?? (branches.length === 1 && branches[0]), root, depth + 1);
-  const types = [own.type ?? base.type].flat().filter((type) => type !== "null");
-  return { ...base, ...own, type: types.length === 1 ? types[0] : undefined };
+  if (!isObject(node) || depth > MOST_REFERENCES) return { required: [], parts: [], nullable: true };
+  const { $ref, allOf, ...own } = node;
+  const choice = own.anyOf ? "anyOf" : "oneOf";
+  const others = own[choice]?.filter((branch) => branch.type !== "null") ?? [];
+  const orNull = others.length < own[choice]?.length;
+  if (others.length === 1) delete own[choice];
+  const bases = [referred($ref, root), ...(allOf ?? []), others.length === 1 && others[0]]
+    .filter(isObject)
+    .map((base) => plain(base, root, depth + 1));
+  const merged = Object.assign({}, ...bases.map(({ title: _, ...base }) => base), own);
+  const types = [merged.type ?? bases.find((base) => base.type)?.type].flat();
+  const named = types.filter((type) => type !== "null");
+  return {
+    ...merged,
+    type: named.length === 1 ? named[0] : undefined,
+    nullable: orNull || types.includes("null") || (!own.type && bases.every((base) => base.nullable)),
+    required: [...bases, own].flatMap((part) => (Array.isArray(part.required) ? part.required : [])),
+    parts: [...bases.flatMap((base) => base.parts), own],
+  };
+}
+
+function referred(reference, root) {
+  if (!/^#(\/|$)/.test(reference)) return null;
+  const steps = reference.split("/").slice(1);
+  const unescaped = (step) =>
+    step
+      .replace(/(%[0-7][\da-f])/gi, decodeURIComponent)
+      .replace(/~1/g, "/")
+      .replace(/~0/g, "~");
+  return follow(root, steps.map(unescaped));
 }
 
 const follow = (value, steps) => steps.reduce((inner, step) => inner?.[step], value);
+
+/** Each property that the schema names anywhere, with its schema: those that only some answers need are drawn too. */
+function membersOf(schema, root) {
+  const [always, sometimes, named] = [[], [], []];
+  const seen = new Set();
+  (function gather({ parts, required }, found) {
+    named.push(...required);
+    for (const part of parts) {
+      found.push(...Object.entries(part.properties ?? {}));
+      const dependents = Object.entries({
+        ...part.dependencies,
+        ...part.dependentRequired,
+        ...part.dependentSchemas,
+      });
+      named.push(...dependents.flatMap(([, needs]) => (Array.isArray(needs) ? needs : [])));
+      const branches = [part.then, part.else, part.anyOf, part.oneOf, dependents.map(([, needs]) => needs)];
+      for (const branch of branches.flat().filter(isObject))
+        if (!seen.has(branch) && seen.add(branch)) gather(plain(branch, root), sometimes);
+    }
+  })(schema, always);
+
+  const members = new Map();
+  const byName = (entries) =>
+    Map.groupBy(
+      entries.filter(([, child]) => child !== false),
+      ([name]) => name,
+    );
+  const schemas = (entries) => entries.map(([, child]) => child);
+  for (const [name, all] of byName(always))
+    members.set(name, all.length > 1 ? { allOf: schemas(all) } : all[0][1]);
+  for (const [name, any] of byName(sometimes))
+    if (!members.has(name)) members.set(name, either(schemas(any), root));
+  for (const name of named) if (!members.has(name)) members.set(name, {});
+  return mayBeObject(schema, root) ? members : new Map();
+}
+
+const mayBeObject = (schema, root) =>
+  schema.type
+    ? schema.type === "object"
+    : (schema.anyOf ?? schema.oneOf ?? []).every((branch) =>
+        ["object", undefined].includes(plain(branch, root).type),
+      );
+
+/** One field for a property that depends on other answers. It has no default, since it may not apply. */
+function either(nodes, root) {
+  const variants = nodes.map((node) => plain(node, root));
+  const common = (name) => {
+    const spellings = new Set(variants.map((variant) => JSON.stringify(variant[name])));
+    return spellings.size === 1 && variants[0][name] !== undefined ? [[name, variants[0][name]]] : [];
+  };
+  const shared = ["type", "title", "description", "format", "maxLength", "items", "x-options"].flatMap(
+    common,
+  );
+  const values = variants.map(
+    (variant) => variant.enum ?? (variant.const === undefined ? null : [variant.const]),
+  );
+  return {
+    ...Object.fromEntries(shared),
+    ...(values.every(Boolean) && { enum: [...new Set(values.flat())] }),
+  };
+}
 
 /** `[{ text, label }]` for a schema that offers a fixed set of values. */
 function optionsOf(schema, lookup) {
   const option = (value, label) => ({ text: JSON.stringify(value), label: show(label ?? value) });
   const source = schema["x-options"];
   const found = typeof source === "string" && follow({ lookup }, source.split("."));
-  if (Array.isArray(found)) {
+  if (Array.isArray(found))
     return found.map((entry) =>
       entry?.value === undefined ? option(entry) : option(entry.value, entry.label),
     );
-  }
   if (schema.enum) return schema.enum.map((value) => option(value));
-  if (schema.oneOf?.every((branch) => branch.const !== undefined)) {
+  if (schema.oneOf?.every((branch) => branch.const !== undefined))
     return schema.oneOf.map((branch) => option(branch.const, branch.title));
-  }
   return schema.type === "boolean" ? [option(true, "Yes"), option(false, "No")] : null;
 }
 
 function kindOf({ type, format }) {
-  if (type === "string") return format === "date-time" ? "moment" : "text";
+  if (type === "string") return { date: "day", "date-time": "moment" }[format] ?? "text";
   return type === "number" || type === "integer" ? "number" : "json";
-}
-
-function readNumber(text) {
-  const digits = text
-    .trim()
-    .replace(/^\+/, "")
-    .replace(/^(-?)0+(?=\d)/, "$1");
-  if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(digits) || !Number.isFinite(Number(digits))) {
-    throw new Error("Enter a number such as 1200 or 2.5, with no commas.");
-  }
-  return tryParse(digits) ?? Number(digits);
-}
-
-function readJson(text) {
-  try {
-    return parse(text);
-  } catch ({ message }) {
-    throw new Error(`This is not JSON: ${message}`);
-  }
-}
-
-function localMoment(value) {
-  const moment = new Date(value);
-  if (Number.isNaN(moment.getTime())) return "";
-  return new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }

@@ -15,8 +15,11 @@ export const capacity = (row) => (row.remaining == null ? row.max : row.count + 
 export const isClaimed = (row) =>
   row.status === "PENDING" && row.claimedUntil != null && secondsUntil(row.claimedUntil) > 0;
 
-/** `selection`, if given, adds checkboxes: it has `allows(row)`, `has(row)` and `set(rows, on)`. */
-export function table(rows, selection) {
+/**
+ * `selection`, if given, adds checkboxes: it has `allows(row)`, `has(row)` and `set(rows, on)`. `left` holds the rows
+ * that have left a steady list, whose status is no longer known.
+ */
+export function table(rows, { selection, left } = {}) {
   const choices = selection ? rows.filter(selection.allows) : [];
   const tick = (label, some) =>
     some.length > 0 &&
@@ -32,7 +35,10 @@ export function table(rows, selection) {
   );
   return h(
     "table.rows",
-    h("thead", h("tr", selection && h("th.tick", tick("Select all", choices)), headings)),
+    h(
+      "thead",
+      h("tr", selection && h("th.tick", tick("Select all", choices) || h("span.unseen", "Select")), headings),
+    ),
     h(
       "tbody",
       rows.map((row) =>
@@ -47,7 +53,7 @@ export function table(rows, selection) {
           ),
           h("td.role", row.role != null && h("span.tag", row.role)),
           h("td.progress", progress(row)),
-          h("td.status", badge(isClaimed(row) ? "CLAIMED" : row.status)),
+          h("td.status", badge(left?.has(row) ? "MOVED_ON" : isClaimed(row) ? "CLAIMED" : row.status)),
           h("td.time", timing(row)),
         ),
       ),

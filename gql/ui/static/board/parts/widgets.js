@@ -1,5 +1,6 @@
 // Small pieces that every view uses.
 
+import { client } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { isObject, show } from "../lib/json.js";
 import { refined } from "../lib/route.js";
@@ -18,6 +19,7 @@ export const words = (name) => name[0] + name.slice(1).toLowerCase().replaceAll(
 
 export const badge = (status) => h("span.badge", { class: status.toLowerCase() }, words(status));
 
+/** For what changes only the page. A write takes an `action`. */
 export const button = (label, onclick, props = {}) =>
   h("button", { type: "button", onclick, ...props }, label);
 
@@ -29,7 +31,8 @@ export const empty = (title, hint) => h("div.empty", h("strong", title), hint &&
 /** What stands in for a source's data: its error, or that it is loading. */
 export function trouble({ data, error }) {
   if (error && error.code !== "OFFLINE") return h("p.problem", { role: "alert" }, error.message);
-  return !data && h("p.empty.loading", "Loading…");
+  const isAway = error || client.connection.state === "offline";
+  return !data && h("p.empty.loading", isAway ? "This will load when the server is back." : "Loading…");
 }
 
 const time = (moment, text) => h("time", { datetime: moment, title: moments.format(new Date(moment)) }, text);

@@ -1,16 +1,20 @@
 // One row: its collection, its form, and everything that can be done to it.
 
+import { RESULT } from "../lib/api.js";
 import { live, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { show } from "../lib/json.js";
 import { href, workflowHref } from "../lib/route.js";
+import { clockTime } from "../lib/time.js";
+import { act, action, write } from "../parts/actions.js";
 import { checklist } from "../parts/checklist.js";
-import { RESULT, act, confirmed, toast, write } from "../parts/feedback.js";
+import { confirmed } from "../parts/dialog.js";
 import { Form } from "../parts/form.js";
 import { history } from "../parts/history.js";
 import { PAGE, items, pager } from "../parts/items.js";
 import { scanner } from "../parts/scanner.js";
 import { ROW, capacity, isClaimed, kind, title } from "../parts/table.js";
+import { toast } from "../parts/toasts.js";
 import {
   ago,
   badge,
@@ -32,16 +36,18 @@ const LIVE = `subscription Row($id: ID!, $after: String) {
     form { schema itemSchema }
     flags { itemKey label payload at actor }
     items(first: ${PAGE}, after: $after) {
-      nodes { itemKey payload at actor reciprocal { id description signalKey } }
+      nodes { id itemKey payload at actor reciprocal { id description signalKey } }
       pageInfo { hasNextPage endCursor }
     }
   }
 }`;
 // These grow with the collection, so they stay out of the subscription.
 const BULKY = `query RowValues($id: ID!) { escalation(by: { id: $id }) { metadata envelope resolverPayload } }`;
-const mutation = (field) => `mutation ($id: ID!) { ${field}(by: { id: $id }) { ${RESULT} } }`;
-const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!) {
-  resolveEscalation(by: { id: $id }, payload: $payload) { ${RESULT} }
+const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
+  ${field}(by: { id: $id }, idempotencyKey: $idempotencyKey) { ${RESULT} }
+}`;
+const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $idempotencyKey: String) {
+  resolveEscalation(by: { id: $id }, payload: $payload, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
 
 const ENDINGS = {
@@ -53,16 +59,17 @@ const ENDINGS = {
 const own = (values) =>
   Object.entries(values ?? {}).filter(([key]) => !/^(batch_|accumulate_|formDefaults$)/.test(key));
 
-export function row(id) {
+export default function rowPage({ id }) {
   const [answer, scan, checks, events] = [new Form(), scanner(id), checklist(id), history(id)];
   const cursors = [];
+  let contents = null;
   let scanning = false;
   let closing = false;
 
-  async function cancel() {
+  async function cancel(row) {
     const detail = "A workflow that waits on it wakes with no answer. This cannot be undone.";
-    if (await confirmed("Cancel this row?", detail, "Cancel row"))
-      act(mutation("cancelEscalation"), { id }, "Cancelled.");
+    if (await confirmed({ title: "Cancel this row?", names: [title(row)], detail, verb: "Cancel row" }))
+      await act(mutation("cancelEscalation"), { id }, "Cancelled.");
   }
 
   async function resolve(payload) {
@@ -76,21 +83,24 @@ export function row(id) {
     return h(
       "div.actions",
       (mine || !isClaimed(row)) &&
-        button(mine ? "Extend claim" : "Claim", () => act(mutation("claimEscalation"), { id }, "Claimed.")),
+        action(mine ? "Extend claim" : "Claim", () => act(mutation("claimEscalation"), { id }, "Claimed."), {
+          key: "claim",
+        }),
       isClaimed(row) &&
         (mine || me.admin) &&
-        button("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
-      button("Cancel", cancel, { class: "danger" }),
+        action("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
+      action("Cancel", () => cancel(row), { class: "danger" }),
     );
   }
 
   function collection(row, options) {
+    if (contents?.page !== cursors.length) contents = { page: cursors.length, draw: items(id) };
     return h(
       "section.card",
       { "aria-label": "Items" },
       gauge(row),
       scanning && scan(row),
-      row.kind === "BATCH" ? checks(row, options) : items(row, options.writable),
+      row.kind === "BATCH" ? checks(row, options) : contents.draw(row, options.writable),
       pager(row, cursors),
     );
   }
@@ -120,7 +130,9 @@ export function row(id) {
             "aria-expanded": String(closing),
           }),
       ),
-      !writable && h("p.problem", "This row can no longer take your answer. What you typed is still here."),
+      !writable &&
+        !answer.isBusy &&
+        h("p.problem", "This row can no longer take your answer. What you typed is still here."),
       !single && h("p.note", explanation),
       (single || closing) && context && form(),
     );
@@ -135,7 +147,7 @@ export function row(id) {
     const small = row.count + row.pendingKeys.length <= PAGE;
     const bulky = load(BULKY, { id }, small ? row.version : row.status);
     const values = bulky.data?.escalation;
-    const context = !bulky.stale && { defaults: values?.envelope.formDefaults, lookup: row.lookup };
+    const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
     const writable = row.status === "PENDING" && me.writes(row.role);
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
@@ -143,7 +155,7 @@ export function row(id) {
     const work = [
       row.kind !== "SINGLE" && collection(row, { writable, context, declared: values?.metadata.batch_keys }),
       envelope(own(values?.envelope)),
-      (writable || answer.isDirty) && resolution(row, writable, context),
+      (writable || answer.isDirty || answer.isBusy) && resolution(row, writable, context),
       row.status !== "PENDING" ? outcome(row, values) : row.kind === "SINGLE" && !writable && watching,
     ];
     return [
@@ -154,11 +166,15 @@ export function row(id) {
         row.role != null && h("a", { href: href("/rows", { role: row.role }) }, row.role),
       ),
       h("div.heading", h("h1", title(row)), badge(row.status), writable && actions(row, me)),
+      isClaimed(row) && row.assignedTo !== me.id && claim(row),
       trouble({ data: row, error: source.error ?? bulky.error }),
       h("div.columns", h("div", work), h("div", details(row, values), events(row))),
     ];
   };
 }
+
+const claim = ({ assignedTo, claimedUntil }) =>
+  h("p.claim", h("strong", assignedTo), ` has claimed this row until ${clockTime(claimedUntil)}.`);
 
 const watching = card(
   "Answer",

@@ -1,14 +1,18 @@
 // The list of rows. Its filters live in the URL, so a view of it can be shared or bookmarked.
 
+import { steady } from "../lib/aim.js";
+import { RESULT } from "../lib/api.js";
 import { live } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { isObject, tryParse } from "../lib/json.js";
-import { refine } from "../lib/route.js";
-import { facetFilter } from "../parts/facets.js";
-import { RESULT, confirmed, toast, write } from "../parts/feedback.js";
-import { ROW, table } from "../parts/table.js";
-import { button, empty, number, plural, segments, trouble, words } from "../parts/widgets.js";
-import { QUEUES } from "./overview.js";
+import { amend, refine } from "../lib/route.js";
+import { action, write } from "../parts/actions.js";
+import { confirmed } from "../parts/dialog.js";
+import { facetFilter, matching } from "../parts/facets.js";
+import { ROW, table, title } from "../parts/table.js";
+import { toast } from "../parts/toasts.js";
+import { button, clip, empty, number, plural, segments, trouble, words } from "../parts/widgets.js";
+import { QUEUES } from "./queues.js";
 
 const ROWS = `subscription Rows($filter: Filter, $orderBy: [Order!], $first: Int!) {
   escalations(filter: $filter, orderBy: $orderBy, first: $first) { totalCount nodes { ${ROW} } }
@@ -17,57 +21,45 @@ const CANCEL = `mutation CancelRows($ids: [ID!]!) { cancelEscalations(ids: $ids)
 const STATUSES = ["PENDING", "RESOLVED", "EXPIRED", "CANCELLED", "ALL"];
 const [FEWEST, MOST] = [50, 1000];
 
-export function rows() {
+export default function rowsPage() {
   const facets = facetFilter();
-  let selected = new Set();
-  let first = FEWEST;
-  let shown = null;
-
-  async function cancel(ids) {
-    const what = plural(ids.length, "row");
-    if (
-      !(await confirmed(
-        `Cancel ${what}?`,
-        "Their workflows wake with no answer. This cannot be undone.",
-        `Cancel ${what}`,
-      ))
-    )
-      return;
-    const results = await write(CANCEL, { ids });
-    if (!Array.isArray(results)) return toast(results.message, false);
-    const refused = results.filter((result) => !result.ok);
-    const rest = refused.length ? ` ${number(refused.length)} refused: ${refused[0].message}` : "";
-    toast(`Cancelled ${plural(ids.length - refused.length, "row")}.${rest}`, !refused.length);
-    selected.clear();
-  }
+  let list = null; // what belongs to one filter: its ticks, and the order that is on screen
 
   return ({ params, me }) => {
     const status = params.status?.toUpperCase() ?? "PENDING";
-    const contained = params.facets ? tryParse(params.facets) : {};
-    if (!STATUSES.includes(status) || !isObject(contained)) {
-      return empty("This link's filters cannot be read", h("a", { href: "#/rows" }, "Show pending rows"));
-    }
+    const given = params.facets ? tryParse(params.facets) : {};
+    const back = h("a", { href: "#/rows" }, "Show pending rows");
+    if (!STATUSES.includes(status) || !isObject(given))
+      return empty("This link's filters cannot be read", back);
+    const byFacets = matching(given);
+    if (!byFacets) return empty("These are too many facets to filter by at once", back);
     const filter = {
       roles: params.role ? [params.role] : undefined,
       statuses: status === "ALL" ? undefined : [status],
-      facets: params.facets ? contained : undefined,
+      ...byFacets,
     };
-    if (shown !== JSON.stringify(filter))
-      [shown, first, selected] = [JSON.stringify(filter), FEWEST, new Set()];
+    const name = JSON.stringify(filter);
+    if (list?.name !== name) list = { name, selected: new Set(), still: steady(".rows") };
+    const { selected, still } = list;
 
+    const first = Math.min(Math.max(parseInt(params.first) || 0, FEWEST), MOST);
     const newest = { field: status === "ALL" ? "CREATED_AT" : "SETTLED_AT", descending: true };
     const source = live(ROWS, { filter, first, orderBy: status === "PENDING" ? undefined : [newest] });
     const { nodes = [], totalCount } = source.data?.escalations ?? {};
+    const { shown, left, withheld } = still(nodes, selected.size > 0);
+
+    // A row that has left a list with no further pages matches no longer. Otherwise it may only have been pushed off.
+    const isGone = (row) => left.has(row) && totalCount === nodes.length;
     const selection = {
-      allows: (row) => row.status === "PENDING" && me.writes(row.role),
+      allows: (row) => row.status === "PENDING" && me.writes(row.role) && !isGone(row),
       has: (row) => selected.has(row.id),
       set: (some, on) => some.forEach((row) => (on ? selected.add(row.id) : selected.delete(row.id))),
     };
-    // Only what is on screen can be cancelled.
-    const chosen = nodes
-      .filter(selection.allows)
-      .filter(selection.has)
-      .map((row) => row.id);
+    selection.set(
+      shown.filter((row) => !selection.allows(row)),
+      false,
+    );
+    const chosen = shown.filter(selection.has);
 
     return [
       h("h1", "Rows"),
@@ -80,42 +72,64 @@ export function rows() {
           status.toLowerCase(),
         ),
         roleFilter(params.role, me),
-        facets(filter),
+        facets(given, filter),
       ),
       h(
         "section.card",
         { "aria-label": "Rows", "aria-busy": source.stale && "true" },
         trouble(source),
         source.data &&
-          (nodes.length
-            ? table(nodes, (!me.readOnly && selection) || null)
+          (shown.length
+            ? table(shown, { selection: me.readOnly ? null : selection, left })
             : empty("No rows match", "New rows that match appear here at once.")),
-        nodes.length > 0 &&
-          h(
-            "footer",
-            h(
-              "span",
-              totalCount > nodes.length
-                ? `${number(nodes.length)} of ${plural(totalCount, "row")}`
-                : plural(nodes.length, "row"),
-            ),
-            totalCount > nodes.length &&
-              (first < MOST
-                ? button("Show more", () => (first = Math.min(first * 2, MOST)))
-                : h("span", "Filter to see the rest")),
-          ),
+        nodes.length > 0 && footer(nodes.length, totalCount, first),
       ),
       chosen.length > 0 &&
         h(
           "div.selection",
           { role: "region", "aria-label": "Selection" },
-          h("strong", `${number(chosen.length)} selected`),
+          h(
+            "p",
+            h("strong", `${number(chosen.length)} selected`),
+            withheld > 0 && h("small", `${plural(withheld, "new row")} not shown`),
+          ),
           button("Clear", () => selected.clear()),
-          button("Cancel rows", () => cancel(chosen), { class: "danger solid" }),
+          action("Cancel rows", () => cancel(chosen, selected), { class: "danger solid" }),
         ),
     ];
   };
 }
+
+async function cancel(rows, selected) {
+  const what = plural(rows.length, "row");
+  const question = {
+    title: `Cancel ${what}?`,
+    names: rows.map(title),
+    detail: "Their workflows wake with no answer. This cannot be undone.",
+    verb: `Cancel ${what}`,
+  };
+  if (!(await confirmed(question))) return;
+  const results = await write(CANCEL, { ids: rows.map((row) => row.id) });
+  if (!Array.isArray(results)) return toast(results.message, false);
+  const refusals = results.flatMap(({ ok, message }, index) =>
+    ok ? [] : `${clip(title(rows[index]), 60)}: ${message}`,
+  );
+  const rest = refusals.length
+    ? ` ${number(refusals.length)} refused. ${refusals.slice(0, 3).join(" ")}`
+    : "";
+  toast(`Cancelled ${plural(rows.length - refusals.length, "row")}.${rest}`, !refusals.length);
+  selected.clear();
+}
+
+const footer = (count, total, first) =>
+  h(
+    "footer",
+    h("span", total > count ? `${number(count)} of ${plural(total, "row")}` : plural(count, "row")),
+    total > count &&
+      (first < MOST
+        ? button("Show more", () => amend({ first: Math.min(first * 2, MOST) }))
+        : h("span", "Filter to see the rest")),
+  );
 
 function roleFilter(current = "", me) {
   const queued = live(QUEUES).data?.queues.map((queue) => queue.role) ?? [];

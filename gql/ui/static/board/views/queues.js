@@ -1,5 +1,6 @@
 // The front page, and the wall display: queues, activity, and the work at the head of the line.
 
+import { steady } from "../lib/aim.js";
 import { live } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { href } from "../lib/route.js";
@@ -11,24 +12,24 @@ import { empty, number, trouble } from "../parts/widgets.js";
 export const QUEUES = `subscription Queues { queues { role pending available oldestAt } }`;
 const NEXT = `subscription Next { escalations(filter: { statuses: [PENDING] }, first: 10) { nodes { ${ROW} } } }`;
 
-export const overview =
-  () =>
-  ({ params }) => {
+export default function queuesPage() {
+  const still = steady(".rows");
+  return ({ params }) => {
     const [queues, next] = [live(QUEUES), live(NEXT)];
-    const rows = next.data?.escalations.nodes;
+    const { shown, left } = still(next.data?.escalations.nodes ?? []);
     return [
       h("h1", "Queues"),
       trouble(queues),
-      h("div.queues", queues.data?.queues.map(queue)),
+      h("div.queues", { class: queues.data?.queues.length > 4 && "many" }, queues.data?.queues.map(queue)),
       chart(params.window),
       h(
-        "section.card",
+        "section.card.next",
         { "aria-label": "Next up" },
         h("header", h("h2", "Next up"), h("a", { href: href("/rows") }, "All rows")),
         trouble(next),
-        rows &&
-          (rows.length
-            ? table(rows)
+        next.data &&
+          (shown.length
+            ? table(shown, { left })
             : empty(
                 "Nothing is waiting",
                 "Rows appear here as soon as a workflow parks or a client creates one.",
@@ -36,6 +37,7 @@ export const overview =
       ),
     ];
   };
+}
 
 const queue = ({ role, pending, available, oldestAt }) =>
   h(

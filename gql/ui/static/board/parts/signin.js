@@ -1,12 +1,21 @@
+import { OWN_SIGN_IN, signIn } from "../lib/api.js";
 import { h, submitted } from "../lib/dom.js";
-import { OWN_SIGN_IN, signIn } from "../lib/session.js";
+import { takeScans } from "../lib/scans.js";
+import { brand } from "./topbar.js";
+import { notRecorded } from "./unsent.js";
 
-/** `problem` says why the last token was refused, if there was one. */
-export function signInPage(brand, problem) {
-  const onsubmit = submitted(({ token }) => {
-    signIn(token.value);
-    location.reload();
-  });
+const JWT = /[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}/;
+
+function enter(token) {
+  signIn(token);
+  location.reload();
+}
+
+/** `problem` says why the last token was refused. If that `interrupted` someone, they may still be scanning. */
+export function signInPage(problem, interrupted) {
+  if (interrupted)
+    takeScans((code) => (JWT.test(code) ? enter(code) : notRecorded(code, "Sign in, then scan it again.")));
+  const onsubmit = submitted(({ token }) => enter(token.value));
   return h(
     "main.signin",
     h(

@@ -1,0 +1,38 @@
+// The board's one client, and the token that this page was loaded with.
+
+import { createClient, savedToken } from "../../../client.js";
+import { redraw } from "./dom.js";
+
+export { newKey, parse, signIn, signOut } from "../../../client.js";
+
+/** Whether the host app signs people in, perhaps with a cookie and no token. */
+export const OWN_SIGN_IN = "ownSignIn" in document.documentElement.dataset;
+
+export const RESULT = "outcome ok message violations { path message }";
+
+export const signedInWith = savedToken();
+export const isSignedInAsBefore = () => savedToken() === signedInWith;
+addEventListener("storage", redraw);
+
+// A tab that is signed out from another has no token from that moment, though it reloads only when it is next drawn.
+export const client = createClient({
+  token: () => (isSignedInAsBefore() ? signedInWith : ""),
+  onChange: redraw,
+});
+
+let rebuffs = 0;
+
+/** Changes whenever the sign-in may have lapsed, which closes the socket or turns a write away. */
+export const doubts = () => client.connection.drops + rebuffs;
+
+/** Runs a mutation of one field. A failed request comes back as a refusal too, `unanswered` if it may have landed. */
+export async function mutate(mutation, variables, options) {
+  try {
+    return Object.values(await client.request(mutation, variables, options))[0];
+  } catch ({ message, code, transient }) {
+    if (code === "UNAUTHENTICATED") rebuffs++;
+    return { ok: false, outcome: code ?? "ERROR", message, violations: [], unanswered: transient };
+  } finally {
+    redraw();
+  }
+}

@@ -1,0 +1,175 @@
+// Writes that must not be lost, such as scans. Each is in the browser's storage, under its sender, before it is sent.
+// They go in order, each with an idempotency key, from whichever tab that sender next has open. A success then leaves
+// the storage, and a refusal stays until it is dismissed.
+
+import { mutate, newKey, parse } from "./api.js";
+import { eachDraw, redraw } from "./dom.js";
+import { buzz } from "./sound.js";
+
+const MOST = 2000;
+const RETRY_MS = 1000;
+const LEASE_MS = 3 * RETRY_MS;
+const KEY_LIFE_MS = 23 * 3600_000; // the server remembers an idempotency key for 24 hours
+
+// One storage key for each write, so that two tabs never overwrite each other's.
+const HOME = new URL(".", location.href).pathname;
+const [ENTRY, LEASE] = [`waitrow.outbox:${HOME}:`, `waitrow.sending:${HOME}:`];
+const TAB = newKey();
+
+const entries = new Map();
+const hearers = new Map();
+let sender = null;
+let sending = false;
+
+/** Says who is signed in, or null. Only their writes are sent. */
+export function sendAs(me) {
+  sender = me ? { sender: JSON.stringify([me.namespace, me.id]), name: me.id } : null;
+}
+
+/**
+ * Queues a mutation of one field that takes `$idempotencyKey`. `label` names it to people, and `place` is the address
+ * of the page that shows its answer.
+ */
+export function post({ mutation, variables, label, place }) {
+  const entry = { ...draft(label, place), mutation, variables: JSON.stringify(variables) };
+  if (waiting().length >= MOST) return drop(entry, `This browser already holds ${MOST} unsent scans.`);
+  try {
+    store(entry);
+  } catch {
+    return drop(entry, "This browser's storage is full.");
+  }
+  drain();
+}
+
+/** Lists a write that the page itself turned down, as the server's refusals are. */
+export function refuse({ label, place }, message) {
+  settle(draft(label, place), refusal("INVALID", message));
+}
+
+/**
+ * Calls `hear({ id, label, at, result })` as each write that this tab made at `place` is answered, and returns those that stand
+ * refused. Call it on every draw, and show them: the frame shows those that no page asks for.
+ */
+export function takeAnswers(place, hear) {
+  hearers.set(place, hear);
+  return own().filter((entry) => entry.result && entry.place === place);
+}
+eachDraw(() => hearers.clear());
+
+export const waiting = () => own().filter((entry) => !entry.result);
+export const refusedElsewhere = () => own().filter((entry) => entry.result && !hearers.has(entry.place));
+
+/** What waits for someone who is not signed in here. */
+export const stranded = () => [...entries.values()].filter((entry) => !entry.result && !isOwn(entry));
+
+export function discard(some) {
+  for (const { id } of some) {
+    entries.delete(id);
+    localStorage.removeItem(ENTRY + id);
+  }
+  redraw();
+}
+
+const isOwn = (entry) => entry.sender === sender?.sender;
+const own = () => [...entries.values()].filter(isOwn).sort((a, b) => a.at - b.at || a.id.localeCompare(b.id));
+const refusal = (outcome, message) => ({ ok: false, outcome, message, violations: [] });
+
+// Later than all before it, even if the clock is put back.
+function draft(label, place) {
+  const at = Math.max(Date.now(), ...[...entries.values()].map((entry) => entry.at + 1));
+  return { ...sender, id: newKey(), tab: TAB, at, label, place };
+}
+
+function store(entry) {
+  localStorage.setItem(ENTRY + entry.id, JSON.stringify(entry));
+  entries.set(entry.id, entry);
+  redraw();
+}
+
+function drop(entry, reason) {
+  const dropped = { ...entry, result: refusal("NOT_RECORDED", reason) };
+  entries.set(entry.id, dropped);
+  announce(dropped);
+}
+
+// Even a success is stored for a moment, which is how the tab that posted it hears from the tab that sent it.
+function settle({ mutation, variables, ...entry }, result) {
+  const answered = { ...entry, result };
+  try {
+    store(answered);
+  } catch {
+    localStorage.removeItem(ENTRY + entry.id);
+    entries.set(entry.id, answered);
+  }
+  if (result.ok) discard([entry]);
+  announce(answered);
+}
+
+function announce(entry) {
+  if (!entry.result.ok) buzz();
+  if (entry.tab === TAB) hearers.get(entry.place)?.(entry);
+  redraw();
+}
+
+async function drain() {
+  if (sending) return;
+  sending = true;
+  try {
+    for (let entry; (entry = waiting()[0]) && lease();) {
+      const result = await send(entry);
+      if (result.unanswered || result.outcome === "UNAUTHENTICATED") return;
+      if (entries.has(entry.id) && !entries.get(entry.id).result) settle(entry, result);
+    }
+    release();
+  } finally {
+    sending = false;
+  }
+}
+
+function send(entry) {
+  if (Date.now() - entry.triedAt > KEY_LIFE_MS)
+    return refusal(
+      "UNCONFIRMED",
+      "This was sent a day or more ago, and no answer came. Check whether it landed.",
+    );
+  if (!entry.triedAt) keep(ENTRY + entry.id, Object.assign(entry, { triedAt: Date.now() }));
+  const variables = { ...parse(entry.variables), idempotencyKey: entry.id };
+  return mutate(entry.mutation, variables, { retrySeconds: 0 });
+}
+
+// One tab sends at a time. Web Locks would do, but a handheld on plain HTTP has none. Should two ever overlap, the
+// idempotency keys make that harmless.
+function lease() {
+  const held = JSON.parse(localStorage.getItem(LEASE + sender.sender));
+  if (held && held.tab !== TAB && Math.abs(Date.now() - held.at) < LEASE_MS) return false;
+  keep(LEASE + sender.sender, { tab: TAB, at: Date.now() });
+  return true;
+}
+
+function release() {
+  const key = LEASE + sender?.sender;
+  if (JSON.parse(localStorage.getItem(key))?.tab === TAB) localStorage.removeItem(key);
+}
+
+// Bookkeeping must not stop the sending, which is what empties a full storage.
+function keep(key, value) {
+  try {
+    localStorage.setItem(key, JSON.stringify(value));
+  } catch {}
+}
+
+function read(key, text) {
+  if (!key?.startsWith(ENTRY)) return;
+  const entry = JSON.parse(text);
+  if (entry && !entry.result?.ok) entries.set(entry.id, entry);
+  else entries.delete(key.slice(ENTRY.length));
+  return entry;
+}
+
+for (const key of Object.keys(localStorage)) read(key, localStorage.getItem(key));
+addEventListener("storage", ({ key, newValue }) => {
+  const entry = read(key, newValue);
+  if (entry?.result && entry.tab === TAB) announce(entry);
+});
+addEventListener("pagehide", release);
+setInterval(() => (sending ? sender && lease() : drain()), RETRY_MS);

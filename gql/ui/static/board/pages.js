@@ -1,0 +1,14 @@
+// Every page of the board. `view: "row"` names views/row.js and views/row.css, whose rules hold only on that page.
+//
+//   path   may have `:names`, which the view is given
+//   nav    is its label in the top bar, if it has one. Pages under its path mark that label as current
+//   who    says whom the label is offered to: "writers", "admins", or by default everyone
+//   bare   leaves out the top bar
+
+export const PAGES = [
+  { path: "/", view: "queues", nav: "Queues" },
+  { path: "/rows", view: "rows", nav: "Rows" },
+  { path: "/rows/:id", view: "row" },
+  { path: "/workflows", view: "workflows", nav: "Workflows", who: "writers" },
+  { path: "/workflows/:id", view: "workflow" },
+];

@@ -1,0 +1,59 @@
+// What every page says about scans: how many wait, whose they are, and which were refused or went nowhere.
+
+import { h } from "../lib/dom.js";
+import { discard, refusedElsewhere, stranded, waiting } from "../lib/outbox.js";
+import { onStrayScan } from "../lib/scans.js";
+import { buzz } from "../lib/sound.js";
+import { action } from "./actions.js";
+import { confirmed } from "./dialog.js";
+import { toast } from "./toasts.js";
+import { button, clip, plural } from "./widgets.js";
+
+onStrayScan((code) => notRecorded(code, "This page takes no scans."));
+
+export function notRecorded(code, reason) {
+  buzz();
+  toast(`${clip(code, 80)} was not recorded. ${reason}`, false);
+}
+
+export function unsent(me) {
+  const count = waiting().length;
+  return h(
+    "div.outbox",
+    { "aria-live": "polite" },
+    count > 0 && h("p.unsent", `${plural(count, "scan")} to send`),
+    [...Map.groupBy(stranded(), (entry) => entry.name)].map(([name, entries]) =>
+      h(
+        "p.unsent",
+        { key: name },
+        `${plural(entries.length, "scan")} to send when ${name} signs in`,
+        me?.admin &&
+          action("Discard", () => abandon(name, entries), { name: `Discard the scans of ${name}` }),
+      ),
+    ),
+    [...Map.groupBy(refusedElsewhere(), (entry) => entry.place)].map(([place, entries]) =>
+      h(
+        "p.unsent.refused",
+        { key: place },
+        h(
+          "a",
+          { href: place },
+          `${plural(entries.length, "scan")} refused: ${clip(labels(entries).join(", "), 60)}`,
+        ),
+        button("×", () => discard(entries), { class: "quiet", "aria-label": "Dismiss" }),
+      ),
+    ),
+  );
+}
+
+const labels = (entries) => entries.map((entry) => entry.label);
+
+async function abandon(name, entries) {
+  const question = {
+    title: `Discard the scans of ${name}?`,
+    names: labels(entries),
+    detail: "They will never be sent. This cannot be undone.",
+    verb: `Discard ${plural(entries.length, "scan")}`,
+  };
+  if (await confirmed(question)) discard(entries);
+}

@@ -1,0 +1,189 @@
+"""A scan is never lost, and never lands in the wrong place."""
+
+from browser.driving import button, go, held, keys, ready_to_scan, scan, type_by_hand, writes
+from playwright.async_api import expect
+
+from support import until
+
+DETAILS = {
+    "properties": {
+        "kg": {"type": "number"},
+        "grade": {"enum": ["A", "4"]},
+        "packed": {"type": "string", "format": "date"},
+        "torn": {"type": "boolean"},
+    }
+}
+
+
+async def added(page, code):
+    await expect(page.locator(".verdict")).to_have_text(f"Added{code}")
+
+
+async def cut_off(page):
+    """Writes get no answer, from any tab of this browser."""
+    await page.context.route(
+        "**/graphql",
+        lambda route: route.abort() if "mutation" in route.request.post_data else route.fallback(),
+    )
+
+
+async def test_a_scan_after_a_click_presses_nothing(board, create, tenant):
+    bin = await create(accumulate={})
+    await tenant.accumulate_many([{"by": {"id": bin}, "item_key": f"bag-{n}"} for n in range(102)])
+    page = await board(f"/rows/{bin}")
+    sent = writes(page)
+
+    for name, code in [("Remove bag-0", "400 1"), ("Claim", "4002"), ("Next", "7")]:
+        await button(page, name).click()
+        await scan(page, code)
+        await added(page, code)
+    await button(page, "Previous").focus()
+    await type_by_hand(page, "slow\n")
+    await added(page, "slow")
+
+    await button(page, "Cancel").click()
+    await button(page, "Cancel row").focus()
+    await scan(page, "400 4")
+    await added(page, "400 4")
+    await expect(page.get_by_role("dialog")).to_be_visible()
+    assert [write.get("itemKey") for write in sent] == ["bag-0", "400 1", None, "4002", "7", "slow", "400 4"]
+
+
+async def test_a_scan_into_any_field_with_any_ending_leaves_the_field_alone(board, create, tenant):
+    await tenant.save_form("bin", {}, DETAILS)
+    bin = await create(accumulate={})
+    page = await board(f"/rows/{bin}")
+    await page.get_by_label("kg").focus()
+    await type_by_hand(page, "2.125")
+    await page.get_by_label("packed").fill("2030-01-02")
+
+    codes = []
+    for label in ("kg", "grade", "packed", "Yes", "Item key"):
+        for ending in ("\n", "\t", "\r", "\n\r", "\t\n", ""):
+            codes.append(f"4001{len(codes):02}")
+            await page.get_by_label(label).focus()
+            await scan(page, codes[-1], ending=ending)
+            await added(page, codes[-1])
+
+    await page.get_by_label("kg").focus()
+    await scan(page, "10AB\x1d21C")
+    await page.keyboard.insert_text("whole\n")
+    await added(page, "whole")
+    items = (await tenant.items({"id": bin})).nodes
+    assert [item.item_key for item in items] == [*codes, "10AB\x1d21C", "whole"]
+    assert all(item.payload == {"kg": 2.125, "packed": "2030-01-02"} for item in items)
+
+
+async def test_quick_fingers_are_not_a_scanner(board, create, tenant):
+    await tenant.save_form("bin", {}, DETAILS)
+    page = await board(f"/rows/{await create(accumulate={})}")
+    await page.get_by_label("kg").focus()
+    await keys(page, "12345\t", gap=0.06)
+    await expect(page.get_by_label("grade")).to_be_focused()
+    await expect(page.get_by_label("kg")).to_have_value("12345")
+
+
+async def test_a_page_that_takes_no_scans_says_so(board, create):
+    page = await board(f"/rows/{await create()}")
+    sent = writes(page)
+    await button(page, "Claim").focus()
+    await scan(page, "400 123")
+    await expect(page.get_by_text("400 123 was not recorded")).to_be_visible()
+    assert not sent
+
+
+async def test_waiting_scans_outlast_the_tab_and_wait_for_their_sender(board, create, tenant, shared):
+    bin = await create(accumulate={})
+    first = await board(f"/rows/{bin}", sub="dock-1", roles=["bin"])
+    await ready_to_scan(first)
+    await cut_off(first)
+    await scan(first, "bag-1", "bag-2", "bag-1")
+    await go(first, "/rows")
+    await expect(first.get_by_text("3 scans to send", exact=True)).to_be_visible()
+    await button(first, "Sign out").click()
+    await expect(first.get_by_text("3 scans to send when dock-1 signs in")).to_be_visible()
+
+    page = await first.context.new_page()
+    await first.close()
+    await page.context.unroute_all()
+    await page.goto(f"{shared.url}/#/rows/{bin}#token={shared.token('dock-2', roles=['bin'])}")
+    await ready_to_scan(page)
+    await scan(page, "other")
+    await added(page, "other")
+    await expect(page.get_by_text("3 scans to send when dock-1 signs in")).to_be_visible()
+
+    await go(page, f"token={shared.token('dock-1', roles=['bin'])}")
+    await page.get_by_role("link", name="1 scan refused: bag-1").click()
+    await expect(page.locator(".refusals li")).to_have_text(["bag-1Duplicate"])
+    items = (await tenant.items({"id": bin})).nodes
+    assert [f"{item.actor} {item.item_key}" for item in items] == [
+        "dock-2 other",
+        "dock-1 bag-1",
+        "dock-1 bag-2",
+    ]
+    await button(page, "Dismiss").click()
+    await page.reload()
+    await ready_to_scan(page)
+    await expect(page.locator(".refusals, .unsent")).to_have_count(0)
+
+
+async def test_scans_outlast_their_token(board, create, tenant, shared):
+    bin = await create(accumulate={})
+    page = await board(f"/rows/{bin}")
+    await ready_to_scan(page)
+    expired = {"errors": [{"message": "The token has expired.", "extensions": {"code": "UNAUTHENTICATED"}}]}
+    await page.route("**/graphql", lambda route: route.fulfill(status=401, json=expired))
+
+    await scan(page, "bag-1")
+    await expect(page.get_by_text("1 scan to send when ann signs in")).to_be_visible()
+    await scan(page, "bag-2")
+    await expect(page.get_by_text("bag-2 was not recorded")).to_be_visible()
+
+    await page.unroute_all()
+    await page.get_by_label("Token").fill(shared.token(admin=True, expires_in="1h"))
+    await button(page, "Sign in").click()
+    await expect(page.locator(".items code")).to_have_text(["bag-1"])
+
+
+async def test_two_tabs_share_one_queue(board, create, tenant):
+    bin = await create(accumulate={})
+    one = await board(f"/rows/{bin}")
+    two = await one.context.new_page()
+    await two.goto(one.url)
+    await cut_off(one)
+    for count, page in enumerate([one, two, one, two], start=1):
+        await ready_to_scan(page)
+        await scan(page, f"bag-{count}")
+        for tab in (one, two):
+            await expect(tab.locator(".unsent")).to_contain_text(f"{count} scan")
+
+    await one.context.unroute_all()
+    await added(one, "bag-3")
+    await added(two, "bag-4")
+    assert await held(tenant, bin) == ["bag-1", "bag-2", "bag-3", "bag-4"]
+
+
+async def test_a_scan_is_not_repeated_once_its_key_has_lapsed(board, create, tenant):
+    bin = await create(accumulate={})
+    page = await board(f"/rows/{bin}")
+    await ready_to_scan(page)
+    await cut_off(page)
+    sent = writes(page)
+    await scan(page, "doubtful", "untried")
+    await until(lambda: sent)
+
+    await page.clock.set_system_time(await page.evaluate("Date.now() / 1000 + 86400"))
+    await expect(page.locator(".verdict")).to_contain_text("Check whether it landed")
+    await page.context.unroute_all()
+    await added(page, "untried")
+    assert await held(tenant, bin) == ["untried"]
+
+
+async def test_a_full_storage_refuses_aloud(board, create):
+    page = await board(f"/rows/{await create(accumulate={})}")
+    await ready_to_scan(page)
+    await page.evaluate("""() => {
+      for (let size = 2 ** 23; size >= 1; size /= 2) try { localStorage[size] = "x".repeat(size) } catch {}
+    }""")
+    await scan(page, "bag-1")
+    await expect(page.locator(".verdict.refused")).to_contain_text("storage is full")
