@@ -1,0 +1,169 @@
+-- Limits on the runs that are under way. A run joins its line and leaves it with no lock but its own, and leaves a
+-- nudge. Workers follow the nudges and hand out places, one worker at a time for each type.
+
+create or replace function waitrow.line_of(r waitrow.runs, run_limit jsonb) returns uuid language sql stable as $$
+  select encode(substr(sha256(convert_to(json_build_array(r.namespace, r.type, coalesce(
+    r.input ->> (run_limit ->> 'alias'), r.input ->> (run_limit ->> 'field'), run_limit ->> 'default'
+  ))::text, 'UTF8')), 1, 16), 'hex')::uuid
+$$;
+
+-- Puts a locked run in its line: in a place if it has `begun`, and otherwise in the queue.
+-- A dormant child joins when it is released, and a failed run when it is retried.
+create or replace function waitrow.line_up(r waitrow.runs, run_limit jsonb, begun boolean) returns waitrow.runs
+language plpgsql as $$
+declare
+  its_line uuid := waitrow.line_of(r, run_limit);
+begin
+  if not r.dormant and r.status <> 'failed' then
+    insert into waitrow.places values (r.number, r.type, its_line, begun)
+    on conflict (run) do update set line = its_line, taken = begun;
+    insert into waitrow.nudges values (r.type, its_line);
+    if not begun then
+      r.status := 'queued';
+      r.run_at := null;
+    end if;
+  end if;
+  update waitrow.runs set limited = true, status = r.status, run_at = r.run_at where number = r.number
+  returning * into r;
+  return r;
+end $$;
+
+-- A run that was just inserted, as its type's limit leaves it.
+create or replace function waitrow.under_limit(r waitrow.runs) returns waitrow.runs language plpgsql as $$
+declare
+  run_limit jsonb := (select t.run_limit from waitrow.workflow_types t where t.type = r.type);
+begin
+  if run_limit is null then
+    return r;
+  end if;
+  return waitrow.line_up(r, run_limit, false);
+end $$;
+
+-- A trigger, so that every way to end, release or retry a run keeps its line right. No wake sets these columns.
+create or replace function waitrow.keep_line() returns trigger language plpgsql as $$
+begin
+  if new.ended_at is not null or new.status = 'failed' then
+    with gone as (delete from waitrow.places where run = new.number returning type, line)
+    insert into waitrow.nudges table gone;
+  elsif old.status = 'failed' or old.dormant and not new.dormant then
+    perform waitrow.under_limit(new);
+  end if;
+  return null;
+end $$;
+
+create or replace trigger keep_line after update of dormant, ended_at, failed_on on waitrow.runs
+for each row when (new.limited) execute function waitrow.keep_line();
+
+create or replace function waitrow.set_limit(t waitrow.workflow_types, declared jsonb) returns void language sql as $$
+  update waitrow.workflow_types set run_limit = declared, regroup_after = case
+    when declared is null then null when declared - 'most' = run_limit - 'most' then regroup_after else 0 end
+  where type = t.type and run_limit is distinct from declared;
+  insert into waitrow.nudges
+  select distinct type, line from waitrow.places
+  where t.run_limit is distinct from declared and type = t.type and not taken;
+$$;
+
+-- Lets starts commit that read their type before its limit changed. It is bounded, since a backup looks the same.
+create or replace function waitrow.outwait_starts() returns void language plpgsql as $$
+declare
+  readers text[] := array(
+    select virtualtransaction from pg_locks
+    where relation = 'waitrow.workflow_types'::regclass and cardinality(pg_blocking_pids(pid)) = 0
+      and database = (select oid from pg_database where datname = current_database()) and pid <> pg_backend_pid());
+begin
+  for attempt in 1..200 loop
+    exit when not exists (select from pg_locks where virtualtransaction = any(readers)
+                          and pg_backend_pid() <> all(pg_blocking_pids(pid)));
+    perform pg_sleep(0.01);
+  end loop;
+end $$;
+
+-- Brings a batch of the runs that were already open under a new limit or key. Returns whether it got any further.
+create or replace function waitrow.regroup(t waitrow.workflow_types) returns boolean language plpgsql as $$
+declare
+  batch bigint[];
+  reached bigint;
+  candidate bigint;
+  r waitrow.runs;
+begin
+  if t.regroup_after = 0 then
+    perform waitrow.outwait_starts();
+  end if;
+  select case when count(*) = 2000 then max(number) end,
+         array_agg(number order by number) filter (where type = t.type and ended_at is null)
+  into reached, batch
+  from (select number, type, ended_at from waitrow.runs where number > t.regroup_after order by number limit 2000) n;
+  foreach candidate in array coalesce(batch, '{}') loop
+    select * into r from waitrow.runs where number = candidate for no key update skip locked;
+    if not found then
+      reached := candidate - 1;
+      exit;
+    end if;
+    continue when r.ended_at is not null;
+    perform waitrow.line_up(r, t.run_limit, r.status <> 'queued' and (
+      r.status <> 'running' or r.lease is not null or exists (select from waitrow.entries where run = r.number)));
+  end loop;
+  update waitrow.workflow_types set regroup_after = reached
+  where type = t.type and run_limit = t.run_limit and regroup_after = t.regroup_after;
+  return reached is distinct from t.regroup_after;
+end $$;
+
+-- Gives a line's free places to the runs that came first, `most` at most. Returns how many.
+create or replace function waitrow.move_line(t waitrow.workflow_types, its_line uuid, most int) returns int
+language plpgsql as $$
+declare
+  room bigint := (t.run_limit ->> 'most')::int - (select count(*) from waitrow.places where line = its_line and taken);
+  moved int := 0;
+  head bigint;
+begin
+  for head in
+    select run from waitrow.places where line = its_line and not taken
+    order by run limit greatest(0, least(room, most + 1))
+  loop
+    perform from waitrow.runs where number = head and moved < most for no key update skip locked;
+    if not found then  -- None may overtake it, so the line is looked at again.
+      insert into waitrow.nudges values (t.type, its_line);
+      exit;
+    end if;
+    update waitrow.places set taken = true where run = head;
+    update waitrow.runs set status = 'running', run_at = waitrow.clock() where number = head and status = 'queued';
+    moved := moved + 1;
+  end loop;
+  return moved;
+end $$;
+
+-- Does a batch of what the lines of these types need. Returns how many runs it let in, and whether there is more.
+create or replace function waitrow.move_lines(types jsonb, release text) returns json
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  batch constant int := 1000;
+  t waitrow.workflow_types;
+  nudged uuid[];
+  its_line uuid;
+  moved int := 0;
+  more boolean := false;
+begin
+  perform waitrow.admit(release);
+  for t in
+    select * from waitrow.workflow_types w
+    where type = any(waitrow.texts(types))
+      and (regroup_after is not null or (select true from waitrow.nudges n where n.type = w.type limit 1))
+    order by type
+  loop
+    perform pg_advisory_xact_lock(hashtext('waitrow lines'), hashtext(t.type));
+    select * into t from waitrow.workflow_types where type = t.type;
+    if t.regroup_after is not null then
+      more := waitrow.regroup(t) or more;
+      continue;
+    end if;
+    with gone as (
+      delete from waitrow.nudges
+      where ctid = any(array(select ctid from waitrow.nudges where type = t.type limit batch)) returning line)
+    select array(table gone) into nudged;
+    for its_line in select line from unnest(nudged) with ordinality n (line, at) group by line order by min(at) loop
+      moved := moved + waitrow.move_line(t, its_line, batch - moved);
+    end loop;
+    more := more or cardinality(nudged) = batch or moved = batch;
+  end loop;
+  return json_build_array(moved, more);
+end $$;

@@ -1,0 +1,84 @@
+-- Schedules. Workers work out the ticks, and the first to report one starts its run.
+
+create or replace function waitrow.set_schedule(t waitrow.workflow_types, declared jsonb) returns void
+language sql as $$
+  update waitrow.workflow_types set schedule = declared where type = t.type;
+  update waitrow.schedules set cron = null, zone = null, next_at = null
+  where type = t.type and (declared -> 'namespaces' ? namespace) is not true;
+  insert into waitrow.schedules as s (type, namespace, cron, zone, since)
+  select t.type, space, declared ->> 'cron', declared ->> 'zone', waitrow.clock()
+  from jsonb_array_elements_text(declared -> 'namespaces') space
+  on conflict (type, namespace) do update
+  set cron = excluded.cron, zone = excluded.zone, since = excluded.since, next_at = null
+  where (s.cron, s.zone) is distinct from (excluded.cron, excluded.zone);
+$$;
+
+-- When the run began that keeps a schedule from starting another, if one does. A failed run does not.
+create or replace function waitrow.busy_since(s waitrow.schedules) returns timestamptz language sql stable as $$
+  select created_at from waitrow.runs r join waitrow.workflow_types t on t.type = s.type
+  where r.number = s.last_run and r.ended_at is null and r.status <> 'failed' and t.schedule -> 'overlap' <> 'true'
+$$;
+
+-- Less those that are catching up one run at a time, and must wait for the last.
+create or replace function waitrow.ticking(types jsonb) returns setof waitrow.schedules language sql stable as $$
+  select * from waitrow.schedules s
+  where type = any(waitrow.texts(types)) and cron is not null
+    and (paused or next_at is null or next_at < since or (waitrow.busy_since(s) > next_at) is not true)
+$$;
+
+create or replace function waitrow.due_schedules(types jsonb) returns json language sql as $$
+  select to_json(array(
+    select json_build_object(
+      'type', s.type, 'namespace', namespace, 'cron', cron, 'zone', zone, 'since', since, 'next_at', next_at,
+      'now', waitrow.clock(), 'catch_up', t.schedule -> 'catch_up',
+      'skipping', paused or waitrow.busy_since(s) is not null)
+    from waitrow.ticking(types) s join waitrow.workflow_types t on t.type = s.type
+    where next_at is null or next_at <= waitrow.clock() order by next_at limit 100))
+$$;
+
+-- Moves a schedule on to `following`, and starts the run of `tick` if there is one. It does nothing if the
+-- schedule is no longer as the worker saw it. Returns whether it started a run.
+create or replace function waitrow.pass_tick(seen jsonb, tick timestamptz, following timestamptz, release text)
+returns json language plpgsql as $$
+declare
+  was waitrow.schedules := jsonb_populate_record(null::waitrow.schedules, seen);
+  stamp text := to_char(tick at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"');
+  s waitrow.schedules;
+  r waitrow.runs;
+begin
+  perform waitrow.admit(release);
+  select * into s from waitrow.schedules where type = was.type and namespace = was.namespace for no key update;
+  if (s.cron, s.zone, s.since, s.next_at) is distinct from (was.cron, was.zone, was.since, was.next_at) then
+    return 'false';
+  end if;
+  if tick is not null and not s.paused and waitrow.busy_since(s) is null then
+    r := waitrow.insert_run(s.namespace, left(s.type, 490) || '@' || stamp, s.type, to_json(stamp), null, null);
+  end if;
+  update waitrow.schedules set next_at = following, last_run = coalesce(r.number, last_run)
+  where type = s.type and namespace = s.namespace;
+  return to_json(r.number is not null);
+end $$;
+
+create or replace function waitrow.visible_schedules(who jsonb) returns setof waitrow.schedules
+language sql stable as $$
+  select * from waitrow.schedules s
+  where namespace = who ->> 'namespace' and cron is not null and waitrow.may_use(waitrow.texts(who -> 'writes'), type)
+    and exists (select from waitrow.live_declarations() where declared -> s.type ? 'schedule')
+  order by type
+$$;
+
+create or replace function waitrow.on_pause_schedule(c waitrow.command, type text, paused boolean)
+returns waitrow.answer language plpgsql as $$
+#variable_conflict use_variable
+begin
+  perform from waitrow.schedules s
+  where s.type = type and namespace = c.namespace and cron is not null and waitrow.may_use(c.writes, type);
+  if not found then
+    return waitrow.refusal('not-found', format('No workflow %s that you can see has a schedule.', to_json(type)));
+  elsif c.writes is not null then
+    return waitrow.refusal('forbidden', 'Only admins may pause or resume a schedule.');
+  end if;
+  update waitrow.schedules s set paused = paused, since = case when paused then since else waitrow.clock() end
+  where s.type = type and namespace = c.namespace and s.paused <> paused;
+  return waitrow.answer('updated', true);
+end $$;
