@@ -16,6 +16,7 @@ from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Event, EventFilter, EventKind
+from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
@@ -55,6 +56,7 @@ __all__ = [
     "Queue",
     "Result",
     "SaveResult",
+    "Schedule",
     "Selector",
     "SetupError",
     "Status",

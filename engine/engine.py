@@ -1,7 +1,7 @@
 """The engine: everything that waitrow can do, with no server."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
@@ -22,6 +22,8 @@ from .events import activity, following
 from .events import queries as log
 from .events.event import EventFilter
 from .events.tailer import Feed
+from .schedules import schedules as timetable
+from .schedules.scheduler import Scheduler
 from .search import aggregates, rows
 from .search.filter import Filter
 from .settings import EngineSettings
@@ -95,6 +97,8 @@ class Engine(Session):
     workflows = runs.workflows
 
     # Schedules
+    schedules = timetable.schedules
+    pause_schedule = timetable.pause_schedule
 
     # Approvals
 
@@ -147,6 +151,10 @@ class Engine(Session):
 
     async def health(self) -> Health:
         return await self.services.database.fetch(Health, "health")
+
+    def scheduler_for(self, workflows: Iterable[WorkflowType[Any, Any]]) -> Scheduler:
+        """What keeps a worker's schedules and limits."""
+        return Scheduler(self.services, workflows)
 
     # Python's own spellings of the operations above
 

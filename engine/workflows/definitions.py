@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, update_wrapper
 from types import ModuleType
-from typing import Any, Generic, Protocol, TypeVar, overload
+from typing import Any, Generic, Protocol, TypeVar, Unpack, overload
 
 import msgspec
 from typing_extensions import TypedDict
@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from ..core.values import Json, Name, Roles, parse
 from .codec import annotation, dump, load
 from .errors import Unsupported
+from .policy import Policy, checked_policy
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -25,7 +26,7 @@ class WorkflowType(Generic[In, Out]):
     """A workflow. Calling it from another runs it inline, as part of the caller."""
 
     def __init__(
-        self, function: Callable[..., Awaitable[Out]], name: str | None, roles: Iterable[str]
+        self, function: Callable[..., Awaitable[Out]], name: str | None, roles: Iterable[str], policy: Policy
     ) -> None:
         self._parameters = [*inspect.signature(function).parameters]
         if not inspect.iscoroutinefunction(function) or len(self._parameters) > 1:
@@ -36,6 +37,7 @@ class WorkflowType(Generic[In, Out]):
         self._function = function
         self.name: str = parse(Name, name or function.__name__)
         self.roles: list[str] = parse(Roles, roles)
+        self.policy = checked_policy(self.name, policy)
 
     @cached_property
     def input_type(self) -> Any:
@@ -76,12 +78,16 @@ def workflow(function: Callable[[In], Awaitable[Out]], /) -> WorkflowType[In, Ou
 @overload
 def workflow(function: Callable[[], Awaitable[Out]], /) -> WorkflowType[None, Out]: ...
 @overload
-def workflow(*, name: str | None = None, roles: Iterable[str] = ()) -> _Decorator: ...
-def workflow(function: Any = None, /, *, name: str | None = None, roles: Iterable[str] = ()) -> Any:
+def workflow(
+    *, name: str | None = None, roles: Iterable[str] = (), **policy: Unpack[Policy]
+) -> _Decorator: ...
+def workflow(
+    function: Any = None, /, *, name: str | None = None, roles: Iterable[str] = (), **policy: Unpack[Policy]
+) -> Any:
     """Declare a workflow. Members of `roles` may start, read and terminate it; otherwise only admins."""
     if function is None:
-        return lambda function: WorkflowType(function, name, roles)
-    return WorkflowType(function, name, roles)
+        return lambda function: WorkflowType(function, name, roles, policy)
+    return WorkflowType(function, name, roles, policy)
 
 
 def workflows_in(module: ModuleType) -> list[WorkflowType[Any, Any]]:

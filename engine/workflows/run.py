@@ -21,6 +21,7 @@ class WorkflowStatus(Word):
     COMPLETED = "It returned a result."
     FAILED = "It raised an error. `retryWorkflow` continues it."
     TERMINATED = "It was ended from outside."
+    QUEUED = "It waits for a place under its workflow's `limit`."
 
 
 @dataclass(slots=True, kw_only=True)

@@ -49,7 +49,7 @@ end $$;
 
 -- A child is dormant until its parent releases it.
 create or replace function waitrow.insert_run(
-  space text, run_id text, of_type text, given json, owner bigint, in_trace text
+  space text, run_id text, of_type text, given json, owner bigint, in_trace text, may_be_limited boolean default true
 ) returns waitrow.runs language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
@@ -59,6 +59,9 @@ begin
   values (space, run_id, of_type, given, owner, owner is not null, 'running',
           case when owner is null then now end, now, in_trace)
   on conflict (id, namespace) do nothing returning * into r;
+  if may_be_limited then
+    return waitrow.under_limit(r);
+  end if;
   return r;
 end $$;
 
@@ -67,10 +70,11 @@ returns waitrow.answer language plpgsql as $$
 #variable_conflict use_variable
 declare
   declared text[];
+  is_limited boolean;
   r waitrow.runs;
   a waitrow.answer;
 begin
-  select t.roles into declared from waitrow.workflow_types t where t.type = type;
+  select t.roles, t.run_limit is not null into declared, is_limited from waitrow.workflow_types t where t.type = type;
   if not found and roles is not null then
     declared := roles;
     insert into waitrow.workflow_types values (type, roles) on conflict do nothing;
@@ -79,7 +83,7 @@ begin
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(type)));
   end if;
-  r := waitrow.insert_run(c.namespace, id, type, input, null, c.trace);
+  r := waitrow.insert_run(c.namespace, id, type, input, null, c.trace, may_be_limited => is_limited is not false);
   if r.number is null then
     select * into r from waitrow.runs taken where taken.id = id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(id)), null,

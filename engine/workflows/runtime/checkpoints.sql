@@ -116,7 +116,7 @@ begin
       when child.number is null then json_build_object(
         'error', format('The workflow id %s is taken.', to_json(name)), 'type', 'already-exists')
       when kind = 'child' then '{}'
-      when child.status not in ('running', 'waiting') then waitrow.ending(child) end;
+      when child.status not in ('queued', 'running', 'waiting') then waitrow.ending(child) end;
   elsif kind = 'step' then
     outcome := request;  -- The worker has already carried it out.
   end if;

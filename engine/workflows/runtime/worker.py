@@ -49,6 +49,7 @@ class Worker:
                 raise SetupError(
                     f"Two workflows are named {each.name!r}. Give one a name with @workflow(name=...)."
                 )
+        self._scheduler = engine.scheduler_for(self._types.values())
         self._active: dict[asyncio.Task[None], Execution] = {}
         self._bell = asyncio.Event()
         self._leasing = asyncio.Lock()
@@ -61,6 +62,7 @@ class Worker:
         doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
         await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
+        await self._stack.enter_async_context(self._scheduler.running())
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
         self._stack.push_async_callback(cancel_all, self._active)
@@ -82,6 +84,8 @@ class Worker:
         worked = False
         while True:
             async with self._leasing:
+                if not self._active:
+                    await self._scheduler.take_turn()
                 # With nothing in progress as the lease begins, an empty lease proves that nothing is due.
                 if not self._active and not await self._lease():
                     return worked
@@ -125,6 +129,7 @@ class Worker:
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         run = self._active.pop(task).run
+        self._scheduler.run_left(run.type)
         if not task.cancelled() and task.exception():
             log.error("Gave up the run %r until its lease lapses", run.id, exc_info=task.exception())
         if self._more_due:

@@ -21,7 +21,7 @@ const RUN = `subscription Run($id: ID!) {
   }
 }`;
 const mutation = (field) => `mutation ($id: ID!) { ${field}(id: $id) { ${RESULT} } }`;
-const STATUSES = ["RUNNING", "WAITING", "COMPLETED", "FAILED", "TERMINATED"];
+const STATUSES = ["QUEUED", "RUNNING", "WAITING", "COMPLETED", "FAILED", "TERMINATED"];
 const REFRESH_MS = 2000; // the API has no live list of runs
 
 export const workflows =
