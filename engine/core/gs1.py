@@ -1,0 +1,120 @@
+"""Reading a GS1 code in any spelling: bare digits, a scanner's output, bracketed text or a Digital Link."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from .keys import tidy
+
+if TYPE_CHECKING:
+    from biip.gs1_element_strings import GS1ElementString
+
+LENGTH = 1024
+
+# The application identifiers whose first so many digits end in a check digit.
+_CHECKED = {"00": 18, "01": 14, "02": 14, "03": 14, "253": 13, "255": 13, "402": 17, "8003": 14, "8006": 14}
+_CHECKED |= {f"41{n}": 13 for n in range(8)} | {"8017": 18, "8018": 18}
+# What can name one thing, most specific first: a parcel's label also carries the GTIN of its contents.
+_IDENTITIES = (
+    *(("00",), ("01", "21"), ("01", "235"), ("01",), ("8006", "21"), ("8006",), ("8003",), ("8004",)),
+    *(("402",), ("401",), ("253",), ("255",), ("414", "254"), ("414",), ("8017",), ("8018",)),
+)
+_BARE = {8: "01", 12: "01", 13: "01", 14: "01", 18: "00"}
+_GS1_SYMBOLS = ("]C1", "]e0", "]d2", "]Q3", "]J1")  # These promise application identifiers.
+_SYMBOL = re.compile(r"\][A-Za-z][0-9A-Za-z]")
+_BRACKETED = re.compile(r"\(([0-9]{2,4})\)")
+
+
+class Unreadable(ValueError):
+    """Why a text is no GS1 code, worded to follow the name of its field."""
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    values: dict[str, str]  # By application identifier.
+    kg: Decimal | None = None  # The net weight, or else the gross.
+
+    @property
+    def sscc(self) -> str | None:
+        return self.values.get("00")
+
+    @property
+    def gtin(self) -> str | None:
+        """In 14 digits."""
+        return self.values.get("01")
+
+    @property
+    def serial(self) -> str | None:
+        return self.values.get("21")
+
+    @property
+    def lot(self) -> str | None:
+        return self.values.get("10")
+
+
+def read(text: str) -> Code:
+    """The code's values, or `Unreadable`."""
+    from biip import ParseError
+    from biip.checksums import gs1_standard_check_digit
+
+    if len(text) > LENGTH or not (text := tidy(text)).isascii():
+        raise Unreadable(f"is not a GS1 code, which has up to {LENGTH} ASCII characters")
+    try:
+        elements = _elements(text)
+    except (ParseError, ValueError, ArithmeticError) as error:
+        raise Unreadable(f"is not a GS1 code: {error}") from None
+    if not elements:
+        raise Unreadable("is not a GS1 code: it is empty")
+    values: dict[str, str] = {}
+    for element in elements:
+        ai, value = element.ai.ai, element.value
+        if values.setdefault(ai, value) != value:
+            raise Unreadable(f"gives two values for ({ai})")
+        if (n := _CHECKED.get(ai)) and int(value[n - 1]) != gs1_standard_check_digit(value[: n - 1]):
+            raise Unreadable(f"has a wrong check digit in ({ai}){value}")
+    weights = {each.ai.ai[:3]: each.decimal for each in elements}
+    return Code(values, weights.get("310", weights.get("330")))
+
+
+def key(text: str) -> str:
+    """The one key for every spelling of the code, which is itself a spelling of it; or `Unreadable`."""
+    values = read(text).values
+    for identity in _IDENTITIES:
+        if all(ai in values for ai in identity):
+            if identity in (("00",), ("01",)):
+                return values[identity[0]]
+            return "".join(f"({ai}){values[ai]}" for ai in identity)
+    raise Unreadable("is a GS1 code that identifies nothing: it has no SSCC, GTIN or other GS1 key")
+
+
+def _elements(text: str) -> list[GS1ElementString]:
+    from biip import ParseConfig
+    from biip.gs1_digital_link_uris import GS1DigitalLinkURI
+    from biip.gs1_element_strings import GS1ElementString
+    from biip.gs1_messages import GS1Message
+
+    config = ParseConfig(gs1_element_strings_verify_date=False, rcn_verify_variable_measure=False)
+    promised = text.startswith(_GS1_SYMBOLS)
+    if _SYMBOL.match(text):
+        text = text[3:].lstrip("\x1d")
+    if text[:4].lower() == "http":
+        return GS1DigitalLinkURI.parse(text, config=config).element_strings
+    text = text.replace(" ", "")  # Labels print digits in groups.
+    if _BRACKETED.match(text):  # biip's own reader would cut a serial short at a bracket inside it.
+        parts = _BRACKETED.split(text.replace("\x1d", ""))
+        elements = [
+            GS1ElementString.parse(ai + value, config=config)
+            for ai, value in zip(parts[1::2], parts[2::2], strict=True)
+        ]
+        if [each.ai.ai for each in elements] != parts[1::2]:
+            raise ValueError("it has an unknown application identifier")
+        return elements
+    if text.isdigit() and not promised:
+        if ai := _BARE.get(len(text)):
+            return [GS1ElementString.parse(ai + text.zfill(14), config=config)]
+        if text.startswith(("401", "8004")):  # These have no check digit, so a mistyped GTIN would pass.
+            raise ValueError(f"a GTIN has 8, 12, 13 or 14 digits and an SSCC 18, not {len(text)}")
+    return GS1Message.parse(text, config=config).element_strings
