@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import SkipValidation
+from pydantic import AfterValidator, SkipValidation
 from typing_extensions import Doc, TypedDict
 
 from ..calls.arguments import IdempotencyKey
@@ -11,8 +11,9 @@ from ..calls.declare import Arguments, command, write
 from ..calls.session import Session
 from ..core import limits
 from ..core.results import WriteResult
-from ..core.values import BULK, Duration, Integer, Key, Metadata, Name, RowId, checked
+from ..core.values import BULK, Duration, Integer, Key, Metadata, Moment, Name, RowId, checked
 from .arguments import Answer, AssertClaim, By, HoldFor, Patch
+from .options import refuse_two_deadlines
 
 
 @command("resolve", fits="schema", destructive=True)
@@ -38,13 +39,19 @@ class EscalationChanges(TypedDict, total=False):
     assignee: Annotated[Name | None, Doc("Assign it to this person. Null clears the assignee.")]
     priority: Annotated[Integer | None, Doc("The new priority.")]
     timeout: Annotated[Duration | None, Doc("The new deadline, counted from now. Null clears it.")]
+    deadline: Annotated[Moment | None, Doc("The new deadline, in place of `timeout`. Null clears it.")]
     metadata: Annotated[Metadata | None, Doc("Facets to merge in, key by key.")]
+
+
+def _coherent(changes: EscalationChanges) -> EscalationChanges:
+    refuse_two_deadlines(changes)
+    return changes
 
 
 @command("update")
 def update_escalation(
     by: By,
-    changes: Annotated[EscalationChanges, Doc("The fields to change.")],
+    changes: Annotated[EscalationChanges, AfterValidator(_coherent), Doc("The fields to change.")],
     *,
     idempotency_key: IdempotencyKey = None,
 ) -> None:

@@ -23,7 +23,7 @@ declare
   a waitrow.answer;
   previous_role text;
 begin
-  perform waitrow.only_keys(changes, '{role,assignee,priority,timeout,metadata}');
+  perform waitrow.only_keys(changes, '{role,assignee,priority,timeout,deadline,metadata}');
   c.metadata := nullif(changes -> 'metadata', 'null');
   a := coalesce(
     waitrow.unless_pending(e),
@@ -45,9 +45,14 @@ begin
     e.assigned_to := changes ->> 'assignee';
     e.claimed_until := null;
   end if;
-  if changes ? 'timeout' then
-    e.deadline := waitrow.clock() + waitrow.seconds((changes ->> 'timeout')::float8);
+  if changes ?| '{timeout,deadline}' then
+    e.deadline := coalesce((changes ->> 'deadline')::timestamptz,
+                           waitrow.clock() + waitrow.seconds((changes ->> 'timeout')::float8));
   end if;
   e.priority := coalesce((changes ->> 'priority')::int, e.priority);
-  return waitrow.save(e, c, 'updated', 'updated', previous_role);
+  a := waitrow.save(e, c, 'updated', 'updated', previous_role);
+  if (changes ->> 'deadline')::timestamptz <= waitrow.clock() then
+    a.signaled := (select (waitrow.expire(s)).signaled from waitrow.state s where id = e.id);
+  end if;
+  return a;
 end $$;

@@ -6,7 +6,8 @@ create type waitrow.declaration as (
   signal_key text, role text, type text, subtype text, priority int, description text, entity text,
   workflow_type text, metadata jsonb, envelope json, schema_version int, lookups jsonb, timeout float8,
   assignee text, duration_minutes int, batch text[], filled json, partial_on_timeout boolean,
-  wake_on_flag boolean, accumulate jsonb
+  wake_on_flag boolean, accumulate jsonb,
+  deadline timestamptz
 );
 
 create or replace function waitrow.unless_declarable(c waitrow.command, d waitrow.declaration, e waitrow.state)
@@ -93,7 +94,7 @@ begin
   e.arrivals := 0;
   e.bytes := 0;
   e.workflow_id := owner.id;
-  e.deadline := now + waitrow.seconds(d.timeout);
+  e.deadline := coalesce(d.deadline, now + waitrow.seconds(d.timeout));
   e.claimed_until := now + waitrow.seconds(d.duration_minutes * 60.0);
   if d.batch is not null then
     insert into waitrow.items (escalation_id, key, slot)
@@ -130,6 +131,9 @@ begin
     return waitrow.create_row(c, declaration, owner);
   end if;
 
+  if d.deadline <= now then
+    perform waitrow.expire(s) from waitrow.state s where id = e.id;
+  end if;
   unchecked := waitrow.apply_held(c, d.signal_key);
   if owner.number is null then
     select * into e from waitrow.state where id = e.id;  -- The answer counts what was held for the row.

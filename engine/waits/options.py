@@ -90,6 +90,9 @@ class WaitOptions(TypedDict, total=False):
     schema_version: Annotated[Version | None, Doc("The version of the role's form to pin.")]
     lookups: Annotated[Annotated[list[LookupInput], FEW] | None, Doc("Knowledge entries to show with it.")]
     timeout: Annotated[Duration | None, Doc("How long it waits. Without one, it waits forever.")]
+    deadline: Annotated[
+        Moment | None, Doc("When it expires, in place of `timeout`. One already past expires it at once.")
+    ]
     assignee: Annotated[Name | None, Doc("The person to assign it to.")]
     duration_minutes: Annotated[
         Annotated[int, Field(ge=1, le=limits.DURATION.days * 24 * 60), NUMBER] | None,
@@ -150,9 +153,15 @@ def _refuse_repeats(keys: list[str], option: str) -> None:
             raise Misplaced(f"names {key!r} twice", option)
 
 
+def refuse_two_deadlines(given: Mapping[str, object]) -> None:
+    if given.get("deadline") is not None and given.get("timeout") is not None:
+        raise Misplaced("cannot be combined with timeout", "deadline")
+
+
 def _coherent(wait: EscalationInput) -> EscalationInput:
     batch = wait.get("batch") or []
     filled = [item["item_key"] for item in wait.get("filled") or ()]
+    refuse_two_deadlines(wait)
     _refuse_repeats(batch, "batch")
     _refuse_repeats(filled, "filled")
     _refuse_repeats([lookup.get("as") or lookup["key"] for lookup in wait.get("lookups") or ()], "lookups")
