@@ -25,7 +25,7 @@ async def event_cursor(session: Session) -> str:
 
 @query
 def events(filter: WhichEvents = None, *, first: First = 50, after: After = None) -> From[Page[Event]]:
-    """A page of the last 7 days' events, newest first. Each says what changed on which row."""
+    """A page of the events, newest first. Each says what changed on which row."""
     return From(
         "waitrow.search_events($who, $filter, $after, $most)",
         cursor="$cursor",
@@ -39,7 +39,7 @@ def events(filter: WhichEvents = None, *, first: First = 50, after: After = None
 
 @link(Escalation, "history")
 def _history(first: First = 100, after: After = None) -> From[Page[Event]]:
-    """Its events of the last 7 days, oldest first."""
+    """Its events, oldest first. They last as long as the row."""
     return From(
         "waitrow.history_of($who, $id, $after, $most)",
         cursor="$cursor",
@@ -52,7 +52,7 @@ def _history(first: First = 100, after: After = None) -> From[Page[Event]]:
 
 @query
 def history(by: By, *, first: First = 100, after: After = None) -> From[Page[Event] | None]:
-    """A page of one row's events of the last 7 days, oldest first."""
+    """A page of one row's events, oldest first. They last as long as the row."""
     return _history(first, after).under(Escalation, selected(by))
 
 

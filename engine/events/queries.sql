@@ -45,7 +45,7 @@ returns setof waitrow.log language sql stable as $$
   order by escalation_id, position limit most
 $$;
 
--- Each version has one event, and the oldest are pruned first.
+-- Each version has one event, but 0.1.0 deleted those that were a week old.
 create or replace function waitrow.history_length(row_id uuid) returns int language plpgsql stable as $$
 begin
   return coalesce((select version from waitrow.events where escalation_id = row_id order by position desc limit 1)

@@ -28,7 +28,8 @@ begin
 end $$;
 
 -- Deletes a small batch of what has outlived its use, and returns how much.
-create or replace function waitrow.prune_lapsed() returns json language plpgsql set jit = off as $$
+create or replace function waitrow.prune_lapsed(resume_seconds float8 default 604800) returns json
+language plpgsql set jit = off as $$
 declare
   now timestamptz := waitrow.clock();
   pruned bigint;
@@ -36,13 +37,7 @@ begin
   if not pg_try_advisory_xact_lock(hashtext('waitrow prune'), 0) then
     return '0';
   end if;
-  with oldest as (select position, at from waitrow.events order by position limit 1001),
-  -- The log loses only a prefix, and keeps its last old event: a cursor there has missed nothing.
-  events as (
-    delete from waitrow.events where position < (
-      select coalesce(min(position) filter (where at > now - interval '168 hours') - 1, max(position)) from oldest)
-    returning 1),
-  receipts as (
+  with receipts as (
     delete from waitrow.receipts where key = any(array(
       select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000
       for update skip locked))
@@ -53,8 +48,8 @@ begin
       select id from waitrow.held where held_until <= now - interval '24 hours' order by held_until limit 1000
       for update skip locked))
     returning 1)
-  select count(*) into pruned from (table events union all table receipts union all table held) gone;
-  return to_json(pruned);
+  select count(*) into pruned from (table receipts union all table held) gone;
+  return to_json(pruned + waitrow.advance_horizon(now - waitrow.seconds(resume_seconds)));
 end $$;
 
 -- Deletes a batch of old runs and rows, less those that an unfinished run may still replay.
@@ -74,14 +69,16 @@ begin
       and not exists (select from waitrow.temporal_waits
                       where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
     limit 100 for update skip locked);
-  old_rows := array(  -- Only so many that their items are quick to delete.
-    select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier
-                    from waitrow.escalations where id = any(old_rows)) weighed where earlier < 20000);
+  old_rows := array(  -- Only so many that their items and events are quick to delete.
+    select id from (select id, sum(weight) over (order by id) - weight as earlier
+                    from waitrow.escalations, greatest(count, version) weight
+                    where id = any(old_rows)) weighed where earlier < 20000);
   delete from waitrow.temporal_waits where escalation_id = any(old_rows);
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
   delete from waitrow.flags where escalation_id = any(old_rows);
   delete from waitrow.escalations where id = any(old_rows);
+  perform waitrow.forget_history(old_rows);
   old_runs := array(
     select number from waitrow.runs r
     where ended_at < cutoff and namespace = who ->> 'namespace'

@@ -1,0 +1,31 @@
+-- How far back streams may resume. An event goes once it is behind this horizon and its row is pruned,
+-- whichever comes last. Both take the lock 'waitrow prune', so neither can miss the other.
+
+create or replace function waitrow.horizon_position() returns bigint language sql stable as $$
+  select position from waitrow.horizon
+$$;
+
+-- Moves up to 1,000 events ahead, and returns how many. It stops on the last event from before `cutoff`:
+-- a cursor there has missed nothing, and so the log's end always has a cursor.
+create or replace function waitrow.advance_horizon(cutoff timestamptz) returns bigint language plpgsql as $$
+declare
+  was bigint := waitrow.horizon_position();
+  reached bigint;
+begin
+  select coalesce(min(position) filter (where at > cutoff) - 1, max(position)) into reached
+  from (select position, at from waitrow.events where position >= was order by position limit 1001) next;
+  if reached <= was then
+    return 0;
+  end if;
+  delete from waitrow.events v
+  where position >= was and position < reached
+    and not exists (select from waitrow.escalations where id = v.escalation_id offset 0);
+  update waitrow.horizon set position = reached;
+  return reached - was;
+end $$;
+
+create or replace function waitrow.forget_history(ids uuid[]) returns void language plpgsql as $$
+begin
+  perform pg_advisory_xact_lock(hashtext('waitrow prune'), 0);
+  delete from waitrow.events where escalation_id = any(ids) and position < waitrow.horizon_position();
+end $$;
