@@ -1,0 +1,69 @@
+-- Stations: saving, deleting and reading them.
+
+create or replace function waitrow.station_of(space text, named text, pin int) returns setof waitrow.stations
+language sql stable as $$
+  select * from waitrow.stations
+  where namespace = space and name = named and version between coalesce(pin, 1) and coalesce(pin, 2147483647)
+  order by version desc limit 1
+$$;
+
+-- Rights follow the role of the latest version.
+create or replace function waitrow.visible_station(who jsonb, named text, pin int) returns setof waitrow.stations
+language sql stable as $$
+  select * from waitrow.station_of(who ->> 'namespace', named, pin)
+  where exists (select from waitrow.station_of(who ->> 'namespace', named, null) s
+                where waitrow.sees(who, s.namespace, s.role))
+    and waitrow.sees(who, namespace, role)
+$$;
+
+create or replace function waitrow.visible_stations(who jsonb, after text, most int) returns setof waitrow.stations
+language sql stable as $$
+  select * from (select distinct on (name) * from waitrow.stations
+                 where namespace = who ->> 'namespace' and name > coalesce(after, '')
+                 order by name, version desc) latest
+  where waitrow.sees(who, namespace, role) order by name limit most
+$$;
+
+create or replace function waitrow.saved(outcome text, version int) returns waitrow.answer
+language sql immutable as $$
+  select waitrow.answer(outcome, true, null, null, json_build_object('version', version))
+$$;
+
+-- As `unless_curator`, for what is not saving.
+create or replace function waitrow.unless_keeper(c waitrow.command, kind text, name text) returns waitrow.answer
+language plpgsql as $$
+begin
+  return case when c.writes is null then waitrow.unless_curator(c, kind, name)
+              else waitrow.refusal('forbidden', format('Only admins may manage %s.', kind)) end;
+end $$;
+
+create or replace function waitrow.on_save_station(c waitrow.command, name text, role text, rules json)
+returns waitrow.answer language plpgsql as $$
+declare
+  a waitrow.answer := waitrow.unless_curator(c, 'stations', name);
+  s waitrow.stations;
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  select * into s from waitrow.station_of(c.namespace, on_save_station.name, null);
+  if (s.role, s.rules::text) = (role, rules::text) then
+    return waitrow.unchanged(json_build_object('version', s.version));
+  end if;
+  insert into waitrow.stations (namespace, name, version, role, rules)
+  values (c.namespace, name, coalesce(s.version, 0) + 1, role, rules) returning * into s;
+  return waitrow.saved('created', s.version);
+end $$;
+
+create or replace function waitrow.on_delete_station(c waitrow.command, name text) returns waitrow.answer
+language plpgsql as $$
+declare
+  a waitrow.answer := waitrow.unless_keeper(c, 'stations', name);
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  delete from waitrow.stations s where namespace = c.namespace and s.name = on_delete_station.name;
+  return case when found then waitrow.answer('removed', true)
+              else waitrow.refusal('not-found', 'No station has this name.') end;
+end $$;
