@@ -1,5 +1,7 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .actions.scanning import ScanResult
+from .actions.stations import Station
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -55,8 +57,10 @@ __all__ = [
     "Queue",
     "Result",
     "SaveResult",
+    "ScanResult",
     "Selector",
     "SetupError",
+    "Station",
     "Status",
     "StepFailed",
     "TimedOut",

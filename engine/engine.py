@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .actions import scanning, stations
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
@@ -101,6 +102,11 @@ class Engine(Session):
     # Containers
 
     # Stations
+    scan = scanning.scan
+    save_station = stations.save_station
+    delete_station = stations.delete_station
+    station = stations.station
+    stations = stations.stations
 
     # Webhooks
 

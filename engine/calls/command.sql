@@ -10,6 +10,7 @@ create type waitrow.command as (
   trace text,
   receipt uuid, fingerprint uuid,
   verdicts jsonb,                -- the violations of each payload that the engine checked against a form
+  via json,                      -- the station or receiver whose action this is
   hold_for float8,
   "by" jsonb, item_key text, payload json, metadata jsonb,  -- the row, and what the write leaves on it
   args json,                     -- the verb's own arguments, which `dispatch` hands to it by name

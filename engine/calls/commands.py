@@ -13,6 +13,7 @@ _ENVELOPE = frozenset(
     (
         *("verb", "namespace", "actor", "email", "sees", "writes", "run", "lease", "trace"),
         *("receipt", "fingerprint", "verdicts", "hold_for", "by", "item_key", "payload", "metadata"),
+        "via",
     )
 )
 

@@ -84,6 +84,10 @@ class Session:
         """This engine for a step: its writes land only while the worker still holds the run."""
         return self._with(_fence={"run": run, "lease": lease})
 
+    def via(self, source: dict[str, Any], fingerprint: str | None) -> Self:
+        """This engine for an action: SQL hears of its `source`, and knows a repeat by `fingerprint`."""
+        return self._with(_fence=self._fence | {"via": source, "fingerprint": fingerprint})
+
     def _with(self, **changes: object) -> Self:
         session = copy.copy(self)
         vars(session).update(changes)

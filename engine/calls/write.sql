@@ -9,7 +9,7 @@ begin
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
-  return waitrow.dispatch(c);
+  return case when c.via is null then waitrow.dispatch(c) else waitrow.act(c) end;
 end $$;
 
 -- Inserting the receipt first makes a concurrent repeat wait for this transaction.
@@ -52,7 +52,7 @@ declare
 begin
   for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
     if c.verb = 'add' and c."by" = previous and not c."by" ? 'facet'
-       and num_nonnulls(c.receipt, c.lease, c.metadata, c.args) = 0 then
+       and num_nonnulls(c.receipt, c.lease, c.metadata, c.args, c.via) = 0 then
       if e.id is null then
         e := waitrow.lock_target(c);
         stored := e.version;

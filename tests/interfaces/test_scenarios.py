@@ -124,6 +124,7 @@ async def test_the_table_reaches_every_tool_of_its_own(shared, namespace):
 def test_the_table_reaches_every_outcome(openapi):
     of_features = {"updated", "changed", "not-quorum", "placed-elsewhere", "cycle", "no-rule"}
     expected = {step.expected.get("outcome") for step in STEPS if isinstance(step.expected, dict)}
-    assert set(
-        openapi["components"]["schemas"]["WriteResult"]["properties"]["outcome"]["enum"]
-    ) - expected == of_features
+    assert (
+        set(openapi["components"]["schemas"]["WriteResult"]["properties"]["outcome"]["enum"]) - expected
+        == of_features
+    )
