@@ -1,5 +1,7 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .actions.scanning import ScanResult
+from .actions.stations import Station
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -57,8 +59,10 @@ __all__ = [
     "Result",
     "SaveResult",
     "Schedule",
+    "ScanResult",
     "Selector",
     "SetupError",
+    "Station",
     "Status",
     "StepFailed",
     "TimedOut",
