@@ -13,7 +13,7 @@ const RUNS = `query Runs($type: String, $status: WorkflowStatus, $after: String)
     pageInfo { hasNextPage endCursor }
   }
 }`;
-const STATUSES = ["RUNNING", "WAITING", "COMPLETED", "FAILED", "TERMINATED"];
+const STATUSES = ["QUEUED", "RUNNING", "WAITING", "COMPLETED", "FAILED", "TERMINATED"];
 const REFRESH_MS = 2000; // the API has no live list of runs
 
 export default function workflowsPage() {
