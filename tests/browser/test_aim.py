@@ -1,6 +1,7 @@
 """An action hits only what the person aimed at."""
 
 from browser.driving import button, double_click, go, held, titles, writes
+from browser.usable import assert_usable
 from playwright.async_api import expect
 
 
@@ -100,6 +101,7 @@ async def test_a_changed_filter_never_shows_the_old_rows(new_page, shared, creat
     await page.get_by_label("Role").select_option("review")
     await expect(page.get_by_text("This will load when the server is back")).to_be_visible()
     await expect(page.locator("td.row, .selection")).to_have_count(0)
+    await assert_usable(page, "offline")
     down = False
     await expect(titles(page)).to_have_text(["a review"])
 

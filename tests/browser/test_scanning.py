@@ -163,6 +163,26 @@ async def test_two_tabs_share_one_queue(board, create, tenant):
     assert await held(tenant, bin) == ["bag-1", "bag-2", "bag-3", "bag-4"]
 
 
+async def test_what_a_station_remembers_reaches_the_scans_that_wait(board, create, tenant):
+    bins = [await create(signal_key=name, accumulate={}) for name in ("old", "new")]
+    add = {"write": "accumulate", "arguments": {"by": {"signalKey": "{inputs.bin}"}, "itemKey": "{code}"}}
+    rules = [{"pattern": r"BIN:(?P<bin>\w+)", "remember": {"bin": "{bin}"}}, {"action": add}]
+    assert (await tenant.save_station("dock", "bin", rules)).ok
+    page = await board()
+    await expect(page.locator(".who")).to_be_visible()
+
+    await page.evaluate("""async () => {
+      const { post } = await import("./static/board/lib/outbox.js");
+      const mutation = `mutation ($code: String!, $inputs: JSON, $idempotencyKey: String) {
+        scan(station: "dock", code: $code, inputs: $inputs, idempotencyKey: $idempotencyKey) { ok remember }
+      }`;
+      for (const code of ["bag-1", "BIN:new", "bag-2"])
+        post({ mutation, variables: { code, inputs: { bin: "old" } }, label: code, place: "#/" });
+    }""")
+    await until(lambda: held(tenant, bins[1]))
+    assert [await held(tenant, bin) for bin in bins] == [["bag-1"], ["bag-2"]]
+
+
 async def test_a_scan_is_not_repeated_once_its_key_has_lapsed(board, create, tenant):
     bin = await create(accumulate={})
     page = await board(f"/rows/{bin}")

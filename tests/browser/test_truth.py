@@ -4,6 +4,7 @@ import re
 
 import pytest
 from browser.driving import button, go, titles
+from browser.usable import assert_usable
 from playwright.async_api import expect
 
 
@@ -81,6 +82,7 @@ async def test_a_wall_fits_its_screen_with_many_queues(board, create):
         await page.set_viewport_size({"width": width, "height": height})
         for part in (page.locator(".legend"), page.locator(".queue").nth(11), titles(page).nth(9)):
             await expect(part).to_be_in_viewport(ratio=0.99)
+    await assert_usable(page, "wall")
 
 
 async def test_a_token_is_taken_from_the_end_of_any_address(new_page, shared):

@@ -28,7 +28,8 @@ export function sendAs(me) {
 
 /**
  * Queues a mutation of one field that takes `$idempotencyKey`. `label` names it to people, and `place` is the address
- * of the page that shows its answer.
+ * of the page that shows its answer. If an answer has `remember`, as a station's may, that joins the `inputs` of the
+ * writes that wait behind it at the same place.
  */
 export function post({ mutation, variables, label, place }) {
   const entry = { ...draft(label, place), mutation, variables: JSON.stringify(variables) };
@@ -95,6 +96,7 @@ function drop(entry, reason) {
 // Even a success is stored for a moment, which is how the tab that posted it hears from the tab that sent it.
 function settle({ mutation, variables, ...entry }, result) {
   const answered = { ...entry, result };
+  if (result.remember) passOn(entry, result.remember);
   try {
     store(answered);
   } catch {
@@ -103,6 +105,14 @@ function settle({ mutation, variables, ...entry }, result) {
   }
   if (result.ok) discard([entry]);
   announce(answered);
+}
+
+function passOn({ id, place }, remember) {
+  for (const later of waiting().filter((other) => other.place === place && other.id !== id)) {
+    const variables = parse(later.variables);
+    later.variables = JSON.stringify({ ...variables, inputs: { ...variables.inputs, ...remember } });
+    keep(ENTRY + later.id, later);
+  }
 }
 
 function announce(entry) {

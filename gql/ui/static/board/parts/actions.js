@@ -6,7 +6,7 @@ import { toast } from "./toasts.js";
 
 const RETRY_SECONDS = 10;
 const REPEAT_MS = 60_000;
-const SETTLE_MS = 600; // for the page to show what an action did, before it can be asked for again
+export const SETTLE_MS = 600; // for the page to show what an action did, before it can be asked for again
 const UNANSWERED =
   "No answer came, so this may or may not have been done. The page will show which once it is live.";
 

@@ -2,7 +2,7 @@
 
 import { load } from "../lib/data.js";
 import { h, submitted } from "../lib/dom.js";
-import { show, tryParse } from "../lib/json.js";
+import { isObject, show, tryParse } from "../lib/json.js";
 import { refine } from "../lib/route.js";
 import { button, clip, number } from "./widgets.js";
 
@@ -19,7 +19,7 @@ const apply = (facets) => refine({ facets: Object.keys(facets).length ? JSON.str
 
 /** Text may mean a string or a number, and either may be a list's element. */
 function readings(key, value) {
-  if (typeof value === "object" && !JSON.isRawJSON(value)) return [value];
+  if (value === null || isObject(value) || Array.isArray(value)) return [value];
   const texts = typeof value === "string" ? [value, value.trim()] : [];
   const parsed = typeof value === "string" ? tryParse(value) : value;
   const all = KEY_LISTS.includes(key)

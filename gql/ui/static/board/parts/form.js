@@ -1,8 +1,9 @@
 // A form drawn from a JSON Schema. What is typed lives here, so no redraw can lose it.
 
-import { afterDraw, h, submitted } from "../lib/dom.js";
+import { afterDraw, h, redraw, submitted } from "../lib/dom.js";
 import { isObject } from "../lib/json.js";
 import { inLocalTime } from "../lib/time.js";
+import { SETTLE_MS } from "./actions.js";
 import { control, isTicked, ticks } from "./controls.js";
 import { read } from "./kinds.js";
 import { describe } from "./schema.js";
@@ -41,10 +42,7 @@ export class Form {
     const onsubmit = submitted(async () => {
       if (this.#busy || disabled) return;
       const payload = this.payload();
-      if (payload) {
-        this.#busy = true;
-        this.answer(await send(payload).finally(() => (this.#busy = false)));
-      }
+      if (payload) await this.#submit(send, payload);
       this.focus({ faulty: true });
     });
     return h(
@@ -94,6 +92,15 @@ export class Form {
 
   complain(violations) {
     this.#violations = violations;
+  }
+
+  // A second press straight after must not answer twice, or agree to a change that nobody has read.
+  async #submit(send, payload) {
+    this.#busy = true;
+    const result = await send(payload);
+    this.answer(result);
+    this.#busy = result.ok || result.outcome === "CHANGED";
+    if (this.#busy) setTimeout(() => ((this.#busy = false), redraw()), SETTLE_MS);
   }
 
   #switch() {

@@ -80,7 +80,7 @@ export function scanner(id) {
           "data-scan": true,
           name: "itemKey",
           "aria-label": "Item key",
-          placeholder: `Scan or type a key to ${removing ? "remove" : "add"}`,
+          placeholder: `Scan or type to ${removing ? "remove" : "add"}`,
           autofocus: true,
           autocomplete: "off",
           autocapitalize: "off",
