@@ -1,7 +1,8 @@
 -- What a process's reader of the log calls.
 
 create or replace function waitrow.in_log(place bigint, cursor text) returns boolean language sql stable as $$
-  select exists (select from waitrow.events where position = place and waitrow.cursor(position, at) = cursor)
+  select place >= waitrow.horizon_position()
+     and exists (select from waitrow.events where position = place and waitrow.cursor(position, at) = cursor)
 $$;
 
 -- The next events of every namespace, for a process's one reader. Null if the log has lost the cursor.

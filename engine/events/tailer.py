@@ -140,8 +140,8 @@ class Feed:
         )
         if page is None:
             raise CursorExpired(
-                "The log does not reach back to this cursor: events are kept 7 days, and a restore loses "
-                "later ones. Read the current state again, and follow from its eventCursor."
+                "The log does not reach back to this cursor: it is older than WAITROW_RESUME_SECONDS, or a "
+                "restore lost it. Read the current state again, and follow from its eventCursor."
             )
         return _known(page[0]), page[1]
 

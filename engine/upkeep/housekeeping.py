@@ -17,6 +17,6 @@ class Housekeeper:
         await asyncio.sleep(1)
         await self._database.call("publish")  # Keeps the outbox short while nobody is following.
         if time.monotonic() >= self._prune_at:
-            while await self._database.fetch(int, "prune_lapsed"):
+            while await self._database.fetch(int, "prune_lapsed", self._database.settings.resume_seconds):
                 await asyncio.sleep(0.01)
             self._prune_at = time.monotonic() + PRUNE_SECONDS

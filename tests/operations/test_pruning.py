@@ -19,8 +19,8 @@ from waitrow.engine.testing.harness import Harness
 
 HOUR = 3600
 DAY = 24 * HOUR
-SIZES = """select (select count(*) from waitrow.events), (select count(*) from waitrow.receipts),
-                  (select count(*) from waitrow.held)"""
+SIZES = """select (select count(*) from waitrow.events where position >= waitrow.horizon_position()),
+                  (select count(*) from waitrow.receipts), (select count(*) from waitrow.held)"""
 
 
 @pytest.fixture

@@ -248,6 +248,7 @@ async def test_a_lost_cursor_is_refused_and_an_open_stream_outlives_pruning(serv
         await until(
             lambda: sql.fetchval(
                 "select waitrow.prune_lapsed() is not null and count(*) = 1 from waitrow.events"
+                " where position >= waitrow.horizon_position()"
             )
         )
         await fill(engine, 1, "rare")
