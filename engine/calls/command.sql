@@ -23,9 +23,16 @@ create type waitrow.answer as (
   unchecked jsonb                -- payloads that the engine must check before it sends the write again
 );
 
-create or replace function waitrow.sees(c waitrow.command, namespace text, role text) returns boolean
+create or replace function waitrow.sees(c waitrow.command, namespace text, role text, owner text default null)
+returns boolean language sql immutable as $$
+  select (namespace = c.namespace and (waitrow.allows(c.sees, role) or owner = c.actor)) is true
+$$;
+
+-- For a row that the caller sees. Cancelling and noting answer nothing, so owners and the excluded may do both.
+create or replace function waitrow.may_write(c waitrow.command, e waitrow.state) returns boolean
 language sql immutable as $$
-  select (namespace = c.namespace and waitrow.allows(c.sees, role)) is true
+  select case when c.verb in ('cancel', 'note') then waitrow.allows(c.writes, e.role) or (e.owner = c.actor) is true
+              else waitrow.allows(c.writes, e.role) and (c.actor = any(e.excluded)) is not true end
 $$;
 
 create or replace function waitrow.answer(

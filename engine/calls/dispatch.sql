@@ -30,7 +30,7 @@ begin
     begin
       if c.verb = any(%L) then
         e := waitrow.lock_target(c);
-        if e.id is null or not waitrow.allows(c.writes, e.role) then
+        if e.id is null or not waitrow.may_write(c, e) then
           return waitrow.out_of_reach(e, c);
         end if;
       end if;

@@ -58,15 +58,17 @@ create or replace function waitrow.allows(rights text[], role text) returns bool
 $$;
 
 -- Written so that no index can serve it: a lookup by key must never be planned by namespace.
-create or replace function waitrow.sees(who jsonb, namespace text, role text) returns boolean
-language sql immutable as $$
-  select (namespace = who ->> 'namespace' and (not who ? 'sees' or who -> 'sees' ? role)) is true
+create or replace function waitrow.sees(who jsonb, namespace text, role text, owner text default null)
+returns boolean language sql immutable as $$
+  select (namespace = who ->> 'namespace'
+          and (not who ? 'sees' or who -> 'sees' ? role or owner = who ->> 'actor')) is true
 $$;
 
 create or replace function waitrow.max_items() returns int language sql immutable as $$ select 100000 $$;
 create or replace function waitrow.max_bytes() returns int language sql immutable as $$ select 64 << 20 $$;
 create or replace function waitrow.max_metadata() returns int language sql immutable as $$ select 64 << 10 $$;
 create or replace function waitrow.max_held() returns int language sql immutable as $$ select 1000 $$;
+create or replace function waitrow.max_notes() returns int language sql immutable as $$ select 1000 $$;
 
 -- An entry's share of the delivered value. The constant covers field names, the stamp and a link.
 create or replace function waitrow.entry_size(key text, payload json, actor text) returns int

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from typing_extensions import Doc, TypedDict
 
-from ..core.shapes import Uuid
+from ..core.shapes import Sql, Uuid
 from ..core.values import FEW, MANY, Facets, Key, Roles, RowId, checked
 from ..core.words import Word
 
@@ -15,12 +15,23 @@ class EventKind(Word):
     """What happened to a row."""
 
     CREATED = "It was created."
-    UPDATED = "An item, a flag or a field changed, and it is still pending."
+    UPDATED = "An item, a flag, a vote or a field changed, and it is still pending."
     CLAIMED = "It was claimed, or its claim was extended."
     RELEASED = "Its claim was given up or lapsed."
     RESOLVED = "It was answered or completed."
     EXPIRED = "Its deadline passed."
     CANCELLED = "It was cancelled."
+    NOTED = "A note was put on it."
+    DUE_SOON = "One of its `remindBefore` times has come."
+
+
+@dataclass(slots=True)
+class Change:
+    """One value that an event changed."""
+
+    field: Annotated[str, Doc("Such as `priority`, `metadata.amount`, `flags.weld` or `items.ORD-1`.")]
+    from_: Annotated[Any | None, Doc("The value before. Null if it had none.")]
+    to: Annotated[Any | None, Doc("The value after. Null if it has none.")]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,12 +50,18 @@ class Event:
     count: Annotated[int | None, Doc("The row's items after this event.")]
     remaining: Annotated[int | None, Doc("The row's open keys or free slots after this event.")]
     reciprocal_id: Annotated[Uuid | None, Doc("The row on the other side of a reciprocal add.")]
+    changes: Annotated[
+        list[Change],
+        Doc("What changed, beyond what `kind` and `itemKey` say."),
+        Sql("waitrow.changes_in($row.changes)"),
+    ]
 
     position: int
     namespace: str
     role: str | None  # The row's just after the event.
     previous_role: str | None
     current_role: str | None
+    owner: str | None
 
 
 @checked

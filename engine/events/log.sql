@@ -43,12 +43,19 @@ begin
   with moved as (delete from waitrow.outbox where txid >= since or txid = any(open) returning *),
   logged as (
     insert into waitrow.events (position, at, escalation_id, version, count, remaining, reciprocal_id,
-                                namespace, kind, change, role, previous_role, actor, item_key)
+                                namespace, kind, change, role, previous_role, actor, item_key, changes)
     select (select max(position) from waitrow.events) + row_number() over (order by id),
            at, escalation_id, version, count, remaining, reciprocal_id,
-           namespace, kind, change, role, previous_role, actor, item_key
+           namespace, kind, change, role, previous_role, actor, item_key, changes
     from moved
   )
   select pg_current_snapshot() into seen;
   return seen;
 end $$;
+
+-- How far one read of the log may go from `place`, or null for any distance. An event can carry whole
+-- payloads, so a read takes only a few such.
+create or replace function waitrow.read_limit(place bigint) returns bigint language sql stable as $$
+  select position from waitrow.events where position > place and octet_length(changes::text) > 16384
+  order by position offset 7 limit 1
+$$;

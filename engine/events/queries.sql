@@ -5,7 +5,8 @@ create or replace view waitrow.log as
 select waitrow.cursor(v.position, v.at) as cursor, v.position, v.namespace, v.kind, v.at, v.escalation_id,
        v.version, v.role, v.previous_role, coalesce(e.role, v.role) as "current_role", v.actor, v.item_key,
        v.change is not distinct from 'removed' as removed, v.count, v.remaining, v.reciprocal_id, v.change,
-       concat('system.escalation.', v.role, '.', v.escalation_id, '.', v.kind) as topic
+       concat('system.escalation.', v.role, '.', v.escalation_id, '.', v.kind) as topic,
+       e.owner, coalesce(v.changes, '[]') as changes
 from waitrow.events v left join waitrow.escalations e on e.id = v.escalation_id;
 
 -- `Interest.wants` in the engine applies this same filter to events already in memory.
@@ -13,7 +14,8 @@ create or replace function waitrow.matching_events(who jsonb, f jsonb) returns s
 language sql stable as $$
   select * from waitrow.log v
   where waitrow.only_keys(f, '{escalation_ids,roles,kinds,item_key,facets}')
-    and v.namespace = who ->> 'namespace' and (not who ? 'sees' or v."current_role" = any(waitrow.texts(who -> 'sees')))
+    and v.namespace = who ->> 'namespace'
+    and (not who ? 'sees' or v."current_role" = any(waitrow.texts(who -> 'sees')) or v.owner = who ->> 'actor')
     and (f ->> 'escalation_ids' is null or v.escalation_id = any(waitrow.texts(f -> 'escalation_ids')::uuid[]))
     and (f ->> 'roles' is null
          or v.role = any(waitrow.texts(f -> 'roles')) or v.previous_role = any(waitrow.texts(f -> 'roles')))
@@ -41,7 +43,7 @@ create or replace function waitrow.history_of(who jsonb, row_id uuid, after bigi
 returns setof waitrow.log language sql stable as $$
   select * from waitrow.log
   where escalation_id = row_id and position > coalesce(after, 0)
-    and waitrow.sees(who, namespace, "current_role")
+    and waitrow.sees(who, namespace, "current_role", owner)
   order by escalation_id, position limit most
 $$;
 

@@ -48,7 +48,7 @@ begin
   return query
     select role, coalesce(pending, 0), coalesce(available, 0), oldest_at
     from (select role, count(*) as pending, min(created_at) as oldest_at,
-                 count(*) filter (where waitrow.is_available(e, f.actor, f.now)) as available
+                 count(*) filter (where waitrow.is_work(e, f)) as available
           from waitrow.matching(f) e where role is not null group by role) busy
     full join unnest(f.roles) own (role) using (role) order by role;
 end $$;

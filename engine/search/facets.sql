@@ -41,7 +41,7 @@ $$;
 -- A row's metadata as readers see it. It takes columns, since passing a row copies it whole.
 create or replace function waitrow.facets(row_id uuid, kind waitrow.kind, count int, max int, stored jsonb)
 returns jsonb language sql stable as $$
-  select case when kind = 'single' then stored
+  select case when kind in ('single', 'quorum') then stored
               else stored || waitrow.counters(kind, count, max) || waitrow.key_lists(row_id, kind) end
 $$;
 
@@ -75,7 +75,7 @@ declare
   present jsonb;
   open jsonb;
 begin
-  if named is null or kind = 'single' then
+  if named is null or kind in ('single', 'quorum') then
     return '{}';
   end if;
   select coalesce(jsonb_agg(key), '[]'), coalesce(jsonb_agg(key) filter (where at is null), '[]')

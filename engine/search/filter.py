@@ -34,7 +34,13 @@ class Filter(TypedDict, total=False):
     entity: Annotated[Name | None, Doc("Concerns this entity.")]
     workflow_id: Annotated[Name | None, ID, Doc("Belongs to this run.")]
     assigned_to: Annotated[Name | None, Doc("Is assigned to this person.")]
-    available: Annotated[bool | None, Doc("Is pending, and under nobody else's live claim.")]
+    owner: Annotated[Name | None, Doc("Is this person's request.")]
+    available: Annotated[
+        bool | None,
+        Doc(
+            "Is pending, under nobody else's live claim, and not closed to the caller by `exclude` or `quorum`."
+        ),
+    ]
     facets: Annotated[Facets | None, Doc("Its metadata contains this object.")]
     any_of: Annotated[list[Facets] | None, FEW, Doc("Its metadata contains at least one of these objects.")]
     none_of: Annotated[list[Facets] | None, FEW, Doc("Its metadata contains none of these objects.")]

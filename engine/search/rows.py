@@ -113,7 +113,7 @@ def _items(first: First = 100, after: After = None) -> From[Page[Item]]:
     return From(
         "waitrow.items_of($id, $after, $most)",
         cursor="waitrow.page_cursor('items', to_json($position))",
-        total="coalesce($count, 0)",
+        total="case when $kind in ('batch', 'accumulator') then $count else 0 end",
         first=first,
         after=read_cursor("items", Integer, after),
     )

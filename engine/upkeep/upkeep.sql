@@ -15,10 +15,15 @@ begin
       perform from waitrow.runs where number = e.run for no key update skip locked;
       continue when e.run is not null and not found;
       perform waitrow.expire(e);
-    elsif e.claimed_until <= now then
-      perform waitrow.release(e, null::waitrow.command);
     else
-      update waitrow.escalations set look_at = least(deadline, idle_until, claimed_until) where id = e.id;
+      e.look_at := waitrow.next_reminder(e);
+      if e.claimed_until <= now then
+        perform waitrow.release(e, null::waitrow.command);
+      elsif e.look_at <= now then
+        perform waitrow.remind(e);
+      else
+        update waitrow.escalations set look_at = least(e.look_at, deadline, idle_until, claimed_until) where id = e.id;
+      end if;
     end if;
     fired := fired + 1;
     exit when fired = 100 or waitrow.clock() > now + interval '50 ms';
@@ -77,6 +82,8 @@ begin
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;
   delete from waitrow.flags where escalation_id = any(old_rows);
+  delete from waitrow.votes where escalation_id = any(old_rows);
+  delete from waitrow.notes where escalation_id = any(old_rows);
   delete from waitrow.escalations where id = any(old_rows);
   perform waitrow.forget_history(old_rows);
   old_runs := array(

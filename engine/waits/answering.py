@@ -10,10 +10,23 @@ from ..calls.arguments import IdempotencyKey
 from ..calls.declare import Arguments, command, write
 from ..calls.session import Session
 from ..core import limits
-from ..core.results import WriteResult
-from ..core.values import BULK, Duration, Integer, Key, Metadata, Moment, Name, RowId, checked
-from .arguments import Answer, AssertClaim, By, HoldFor, Patch
+from ..core.errors import BadInput
+from ..core.results import Violation, WriteResult
+from ..core.values import BULK, Duration, Integer, Key, Metadata, Moment, Name, RowId, Version, checked
+from .arguments import Answer, AssertClaim, By, HoldFor, Patch, Selector
 from .options import refuse_two_deadlines
+
+IfVersion = Annotated[
+    Version | None,
+    Doc("The `version` that was read. Refuse if the row's facets, form, role or items have changed since."),
+]
+
+
+def refuse_version_by_facet(by: Selector, if_version: int | None) -> None:
+    if if_version is not None and "id" not in by and "signal_key" not in by:
+        raise BadInput(
+            Violation(["ifVersion"], "needs the row's id or signalKey, since a search may pick another row")
+        )
 
 
 @command("resolve", fits="schema", destructive=True)
@@ -23,12 +36,15 @@ def resolve_escalation(
     *,
     metadata: Patch = None,
     assert_claim: AssertClaim = False,
+    if_version: IfVersion = None,
     hold_for: HoldFor = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Arguments:
     """Answer a row of any kind, and wake its workflow. On a batch or an accumulator, this closes the whole
     row. Sent to a signal key that no row has yet, the answer is held for 10 minutes, or for `holdFor`."""
-    return {"hold_for": limits.USUAL_HOLD.total_seconds() if hold_for is None else hold_for}
+    refuse_version_by_facet(by, if_version)
+    is_usual = hold_for is None and if_version is None  # With a version, the row has existed.
+    return {"hold_for": limits.USUAL_HOLD.total_seconds() if is_usual else hold_for}
 
 
 @checked
@@ -53,9 +69,11 @@ def update_escalation(
     by: By,
     changes: Annotated[EscalationChanges, AfterValidator(_coherent), Doc("The fields to change.")],
     *,
+    if_version: IfVersion = None,
     idempotency_key: IdempotencyKey = None,
 ) -> None:
     """Hand a row to another role or person, or change its priority, deadline or facets."""
+    refuse_version_by_facet(by, if_version)
 
 
 @command("cancel", destructive=True)

@@ -55,11 +55,13 @@ declare
   needed int := waitrow.entry_size(c.item_key || label, c.payload, c.actor);
   growth int := needed - coalesce((select size from waitrow.flags where escalation_id = e.id and key = c.item_key), 0);
   a waitrow.answer := coalesce(waitrow.unless_open(e, c.item_key), waitrow.unless_fits(e, growth));
+  earlier text;
 begin
   if a.outcome is not null then
     return a;
   end if;
-  delete from waitrow.flags where escalation_id = e.id and key = c.item_key;
+  delete from waitrow.flags where escalation_id = e.id and key = c.item_key returning flags.label into earlier;
+  e.changes := array[waitrow.change('flags.' || c.item_key, earlier, label)];
   insert into waitrow.flags (escalation_id, key, size, at, label, actor, payload)
   values (e.id, c.item_key, needed, waitrow.clock(), label, c.actor, c.payload);
   e.bytes := e.bytes + growth;

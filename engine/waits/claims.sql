@@ -27,6 +27,7 @@ begin
       select m.id, m.version, row_number() over () as place from (
         select m.id, m.version from waitrow.matching(f) m
         where waitrow.is_available(m, null, f.now) and not waitrow.is_overdue(m.deadline, m.idle_until, f.now)
+          and waitrow.is_open_to(m, f.actor)
         order by m.priority, m.created_at limit reach) m
     loop
       select * into e from waitrow.state where id = seen.id and version = seen.version
@@ -51,6 +52,7 @@ language plpgsql as $$
 declare
   e waitrow.state;
   a waitrow.answer;
+  until timestamptz;
 begin
   if c.actor is null then
     return waitrow.invalid('caller', 'a claim needs someone to hold it: use engine.acting_as(Caller(id=...))');
@@ -63,8 +65,10 @@ begin
     return a;
   end if;
   e := waitrow.after_lapse(e);
+  until := waitrow.clock() + waitrow.seconds(coalesce(duration, 30 * 60));
+  e.changes := waitrow.claim_changes(e, c.actor, until);
   e.assigned_to := c.actor;
-  e.claimed_until := waitrow.clock() + waitrow.seconds(coalesce(duration, 30 * 60));
+  e.claimed_until := until;
   return waitrow.save(e, c, 'claimed', 'claimed');
 end $$;
 

@@ -7,7 +7,7 @@ create type waitrow.declaration as (
   workflow_type text, metadata jsonb, envelope json, schema_version int, lookups jsonb, timeout float8,
   assignee text, duration_minutes int, batch text[], filled json, partial_on_timeout boolean,
   wake_on_flag boolean, accumulate jsonb,
-  deadline timestamptz
+  deadline timestamptz, owner text, exclude text[], remind_before float8[], quorum jsonb
 );
 
 create or replace function waitrow.unless_declarable(c waitrow.command, d waitrow.declaration, e waitrow.state)
@@ -51,8 +51,8 @@ begin
   return case when bytes > waitrow.max_bytes() then waitrow.invalid('filled', 'would pass 64 MiB') end;
 end $$;
 
--- `owner` is the run that will wait on the row, if any.
-create or replace function waitrow.create_row(c waitrow.command, declaration json, owner waitrow.runs)
+-- `waiter` is the run that will wait on the row, if any.
+create or replace function waitrow.create_row(c waitrow.command, declaration json, waiter waitrow.runs)
 returns waitrow.answer language plpgsql as $$
 declare
   d waitrow.declaration := json_populate_record(null::waitrow.declaration, declaration);
@@ -69,12 +69,17 @@ begin
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
   elsif c.writes is not null and d.lookups <> '[]' then
     return waitrow.refusal('forbidden', 'Only admins may declare lookups.');
+  elsif c.writes is not null then
+    a := waitrow.unless_own_work(c, d);
+    if a.outcome is not null then
+      return a;
+    end if;
   end if;
   if d.signal_key is not null then
     perform waitrow.lock_signal(c.namespace, d.signal_key, false);
     select * into e from waitrow.state where signal_key = d.signal_key and (namespace = c.namespace) is true;
     if found then
-      return waitrow.refusal('already-exists', taken, case when waitrow.sees(c, e.namespace, e.role) then e end);
+      return waitrow.refusal('already-exists', taken, case when waitrow.sees(c, e.namespace, e.role, e.owner) then e end);
     end if;
   end if;
 
@@ -88,12 +93,13 @@ begin
 
   e.id := gen_random_uuid();
   e.kind := case when d.batch is not null then 'batch'
-                 when d.accumulate is not null then 'accumulator' else 'single' end;
+                 when d.accumulate is not null then 'accumulator'
+                 when d.quorum is not null then 'quorum' else 'single' end;
   e.count := case when e.kind <> 'single' then 0 end;
-  e.max := coalesce(cardinality(d.batch), (d.accumulate ->> 'max')::int);
+  e.max := coalesce(cardinality(d.batch), (d.accumulate ->> 'max')::int, (d.quorum ->> 'approvals')::int);
   e.arrivals := 0;
   e.bytes := 0;
-  e.workflow_id := owner.id;
+  e.workflow_id := waiter.id;
   e.deadline := coalesce(d.deadline, now + waitrow.seconds(d.timeout));
   e.claimed_until := now + waitrow.seconds(d.duration_minutes * 60.0);
   if d.batch is not null then
@@ -102,7 +108,8 @@ begin
     for item in
       select * from json_to_recordset(d.filled) f (item_key text, payload json, at timestamptz, actor text)
     loop
-      e := waitrow.fill_slot(e, item.item_key, item.payload, item.at, item.actor);
+      e := waitrow.fill_slot(e, item.item_key, item.payload, item.at,
+                             coalesce(item.actor, case when c.writes is not null then c.actor end));
     end loop;
   end if;
 
@@ -111,16 +118,19 @@ begin
       id, namespace, signal_key, kind, version, role, priority, schema_version, run, workflow_id,
       count, max, arrivals, bytes, resolve_at_max, replaces, partial_on_timeout, wake_on_flag, idle_timeout,
       assigned_to, claimed_until, deadline, look_at, created_at, updated_at,
-      type, subtype, description, entity, workflow_type, metadata, envelope, lookups
+      type, subtype, description, entity, workflow_type, metadata, envelope, lookups,
+      owner, excluded, quorum, reminders, reminded
     ) values (
       e.id, c.namespace, d.signal_key, e.kind, 1, d.role, coalesce(d.priority, 5), d.schema_version,
-      owner.number, owner.id, e.count, e.max, e.arrivals, e.bytes,
+      waiter.number, waiter.id, e.count, e.max, e.arrivals, e.bytes,
       (d.accumulate ->> 'resolve_at_max')::boolean is not false, (d.accumulate ->> 'unique')::boolean is false,
       d.partial_on_timeout is true, d.wake_on_flag is true, waitrow.seconds((d.accumulate ->> 'idle_timeout')::float8),
-      d.assignee, e.claimed_until, e.deadline, least(e.deadline, e.claimed_until), now, now,
-      d.type, d.subtype, d.description, d.entity, coalesce(d.workflow_type, owner.type),
+      d.assignee, e.claimed_until, e.deadline,
+      least(e.deadline, e.claimed_until, e.deadline - waitrow.seconds(d.remind_before[1])), now, now,
+      d.type, d.subtype, d.description, d.entity, coalesce(d.workflow_type, waiter.type),
       coalesce(d.metadata, '{}') || jsonb_strip_nulls(jsonb_build_object('schema_version', d.schema_version)),
-      coalesce(d.envelope, '{}'), nullif(d.lookups, '[]')
+      coalesce(d.envelope, '{}'), nullif(d.lookups, '[]'),
+      d.owner, nullif(d.exclude, '{}'), d.quorum, d.remind_before, case when d.remind_before is not null then 0 end
     ) on conflict (signal_key, namespace) where signal_key is not null do nothing returning id
   )
   insert into waitrow.outbox (at, escalation_id, version, count, remaining, namespace, kind, role, actor)
@@ -128,14 +138,14 @@ begin
   if not found then
     -- A rival took the key after the check above. Going round again finds its row.
     delete from waitrow.items where escalation_id = e.id and slot is not null;
-    return waitrow.create_row(c, declaration, owner);
+    return waitrow.create_row(c, declaration, waiter);
   end if;
 
   if d.deadline <= now then
     perform waitrow.expire(s) from waitrow.state s where id = e.id;
   end if;
   unchecked := waitrow.apply_held(c, d.signal_key);
-  if owner.number is null then
+  if waiter.number is null then
     select * into e from waitrow.state where id = e.id;  -- The answer counts what was held for the row.
   end if;
   a := waitrow.answer('created', true, null, e);

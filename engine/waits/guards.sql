@@ -9,8 +9,11 @@ begin
       when not c."by" ? 'facet' then 'No row that you can see matches the selector.'
       when c.verb = 'claim' then 'No unclaimed row that you may write matches.'
       else 'No pending row that you may write, of the kind that this write needs, matches the selector.' end);
-  elsif not waitrow.allows(c.writes, e.role) then
-    return waitrow.refusal('forbidden', format('You may watch the role %s, but not write to it.', to_json(e.role)), e);
+  elsif not waitrow.may_write(c, e) then
+    return waitrow.refusal('forbidden', case
+      when waitrow.allows(c.writes, e.role) then 'You are excluded from answering, claiming and updating the row.'
+      when e.owner = c.actor then 'As the row''s owner, you may only add notes to it and cancel it.'
+      else format('You may watch the role %s, but not write to it.', to_json(e.role)) end, e);
   end if;
   return null;
 end $$;

@@ -45,6 +45,25 @@ class AccumulateInput(TypedDict, total=False):
     idle_timeout: Annotated[Duration | None, Doc("Close the row this long after its latest add.")]
 
 
+_Votes = Annotated[int, Field(ge=1, le=limits.VOTERS), NUMBER]
+
+
+@checked
+class QuorumInput(TypedDict, total=False):
+    """How many votes decide a row."""
+
+    approvals: Required[Annotated[_Votes, Doc("The approvals that approve it.")]]
+    rejections: Annotated[_Votes | None, Default(1), Doc("The rejections that reject it.")]
+    voters: Annotated[
+        Annotated[list[Name], Field(max_length=limits.VOTERS)] | None,
+        Doc("Only these members of its role may vote. Without a list, any may."),
+    ]
+
+
+def _earliest_first(reminders: list[float]) -> list[float]:
+    return sorted({*reminders}, reverse=True)
+
+
 @checked
 class Filled(TypedDict, total=False):
     payload: Required[Annotated[Payload, Doc("What it was filled with.")]]
@@ -93,6 +112,15 @@ class WaitOptions(TypedDict, total=False):
     deadline: Annotated[
         Moment | None, Doc("When it expires, in place of `timeout`. One already past expires it at once.")
     ]
+    remind_before: Annotated[
+        Annotated[list[Duration], FEW, AfterValidator(_earliest_first)] | None,
+        Doc("Publish `DUE_SOON` this long before the deadline, once for each."),
+    ]
+    owner: Annotated[Name | None, Doc("Whose request it is. They see it, and may add notes and cancel it.")]
+    exclude: Annotated[
+        Annotated[list[Name], FEW] | None,
+        Doc("People who may not answer, claim or update it, even as admins."),
+    ]
     assignee: Annotated[Name | None, Doc("The person to assign it to.")]
     duration_minutes: Annotated[
         Annotated[int, Field(ge=1, le=limits.DURATION.days * 24 * 60), NUMBER] | None,
@@ -125,6 +153,7 @@ class EscalationOptions(BatchOptions, total=False):
 
     signal_key: str | None
     accumulate: AccumulateInput | None
+    quorum: QuorumInput | None
 
 
 def _listed(filled: object) -> object:
@@ -135,10 +164,12 @@ def _listed(filled: object) -> object:
 
 @checked
 class EscalationInput(_Batch, total=False):
-    """A new row. With `batch` it is a batch, with `accumulate` an accumulator, and otherwise single."""
+    """A new row. With `batch` it is a batch, with `accumulate` an accumulator, with `quorum` a quorum,
+    and otherwise single."""
 
     signal_key: Annotated[Name | None, Doc("A name to select it by, unique in the namespace.")]
     accumulate: Annotated[AccumulateInput | None, Doc("Makes the row an accumulator. `{}` is unbounded.")]
+    quorum: Annotated[QuorumInput | None, Doc("Makes the row wait for votes.")]
     filled: Annotated[
         list[FilledInput] | None,
         BeforeValidator(_listed),
@@ -147,15 +178,27 @@ class EscalationInput(_Batch, total=False):
     ]
 
 
-def _refuse_repeats(keys: list[str], option: str) -> None:
+def _refuse_repeats(keys: list[str], *place: str) -> None:
     for key, count in Counter(keys).most_common(1):
         if count > 1:
-            raise Misplaced(f"names {key!r} twice", option)
+            raise Misplaced(f"names {key!r} twice", *place)
 
 
 def refuse_two_deadlines(given: Mapping[str, object]) -> None:
     if given.get("deadline") is not None and given.get("timeout") is not None:
         raise Misplaced("cannot be combined with timeout", "deadline")
+
+
+def _check_quorum(wait: EscalationInput, quorum: QuorumInput) -> None:
+    for other in ("batch", "accumulate"):
+        if wait.get(other) is not None:
+            raise Misplaced(f"cannot be combined with {other}", "quorum")
+    if (voters := quorum.get("voters")) is not None:
+        _refuse_repeats(voters, "quorum", "voters")
+        if (able := len({*voters} - {*(wait.get("exclude") or ())})) < quorum["approvals"]:
+            raise Misplaced(
+                f"can never be reached: only {able} of the voters may vote", "quorum", "approvals"
+            )
 
 
 def _coherent(wait: EscalationInput) -> EscalationInput:
@@ -167,6 +210,12 @@ def _coherent(wait: EscalationInput) -> EscalationInput:
     _refuse_repeats([lookup.get("as") or lookup["key"] for lookup in wait.get("lookups") or ()], "lookups")
     if batch and wait.get("accumulate") is not None:
         raise Misplaced("cannot be combined with batch", "accumulate")
+    if quorum := wait.get("quorum"):
+        _check_quorum(wait, quorum)
+    if wait.get("remind_before") and not (wait.get("timeout") or wait.get("deadline")):
+        raise Misplaced("needs timeout or deadline", "remindBefore")
+    if wait.get("assignee") in (wait.get("exclude") or ()):
+        raise Misplaced("is excluded from the row", "assignee")
     for option, needed in _NEEDS.items():
         if wait.get(option) and not wait.get(needed):
             raise Misplaced(f"needs {needed}", to_camel(option))

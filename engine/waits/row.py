@@ -26,6 +26,7 @@ class Kind(Word):
     SINGLE = "One answer."
     BATCH = "One payload for each of its declared keys."
     ACCUMULATOR = "Items whose keys are not known in advance."
+    QUORUM = "Enough votes to approve or reject it."
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -52,6 +53,25 @@ class Flag:
     at: Annotated[datetime, Doc("When it was raised.")]
     payload: Annotated[JsonObject | None, Doc("The object that came with it.")] = None
     actor: Annotated[str | None, Doc("Who raised it.")] = None
+
+
+@dataclass(slots=True)
+class Quorum:
+    """How many votes decide a row."""
+
+    approvals: Annotated[int, Doc("The approvals that approve it.")]
+    rejections: Annotated[int, Doc("The rejections that reject it.")]
+    voters: Annotated[list[str] | None, Doc("Who may vote. Null when any member of its role may.")]
+
+
+@dataclass(slots=True)
+class Vote:
+    """One person's vote on a quorum."""
+
+    actor: Annotated[str, Doc("Who cast it.")]
+    approve: Annotated[bool, Doc("True for an approval, false for a rejection.")]
+    payload: Annotated[JsonObject | None, Doc("The object that came with it.")]
+    at: Annotated[datetime, Doc("When it was cast.")]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -90,10 +110,20 @@ class Escalation:
     entity: Annotated[str | None, Doc("What it concerns.")]
     workflow_type: Annotated[str | None, Doc("The type of the workflow that waits on it.")]
     workflow_id: Annotated[Id | None, Doc("The run that waits on it.")]
-    count: Annotated[int | None, Doc("The items that it holds. Null for a single wait.")]
-    max: Annotated[int | None, Doc("The most items that it can hold. Null when unbounded.")]
+    count: Annotated[
+        int | None, Doc("The items that it holds, or a quorum's approvals. Null for a single wait.")
+    ]
+    max: Annotated[
+        int | None, Doc("The most items that it can hold, or the approvals needed. Null when unbounded.")
+    ]
     remaining: Annotated[
-        int | None, Doc("Its open keys or free slots. Null when unbounded."), Sql("$max - $count")
+        int | None,
+        Doc("Its open keys, free slots or missing approvals. Null when unbounded."),
+        Sql("$max - $count"),
+    ]
+    owner: Annotated[str | None, Doc("Whose request it is.")]
+    exclude: Annotated[
+        list[str], Doc("Who may not answer, claim or update it."), Sql("coalesce($row.excluded, '{}')")
     ]
     assigned_to: Annotated[str | None, Doc("Who it is assigned to or claimed by.")]
     claimed_until: Annotated[datetime | None, Doc("When its claim lapses.")]
@@ -125,6 +155,12 @@ class Escalation:
     ] = field(default_factory=list)
     flags: Annotated[
         list[Flag], Doc("The flags on a batch's keys."), Sql("waitrow.flags_of($id, $kind)"), Mark.LARGE
+    ] = field(default_factory=list)
+    quorum: Annotated[
+        Quorum | None, Doc("How many votes decide it."), Sql("waitrow.quorum_of($row.quorum)"), Mark.LARGE
+    ] = None
+    votes: Annotated[
+        list[Vote], Doc("The votes cast, in order."), Sql("waitrow.votes_of($id, $kind)"), Mark.LARGE
     ] = field(default_factory=list)
     form: Annotated[
         Form | None,

@@ -3,7 +3,7 @@
 create or replace function waitrow.store(e waitrow.state, patch jsonb) returns waitrow.state language plpgsql as $$
 begin
   update waitrow.escalations set
-    version = e.version, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
+    version = e.version, revised = e.revised, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
     settled_at = e.settled_at, role = e.role, priority = e.priority, schema_version = e.schema_version,
     count = e.count, arrivals = e.arrivals, bytes = e.bytes,
     assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
@@ -18,12 +18,19 @@ create or replace function waitrow.announce(e waitrow.state, c waitrow.command, 
 returns waitrow.state language plpgsql as $$
 begin
   e.version := e.version + 1;
+  if c.item_key is not null then
+    e.revised := e.version;
+  end if;
+  if e.displaced is not null or c.metadata - 'resolved_by' <> '{}' then
+    e := waitrow.with_changes(e, c);
+  end if;
   insert into waitrow.outbox (at, escalation_id, version, count, remaining, reciprocal_id, namespace, kind,
-                              change, role, previous_role, actor, item_key)
+                              change, role, previous_role, actor, item_key, changes)
   values (waitrow.clock(), e.id, e.version, e.count, e.max - e.count, c.partner, e.namespace, event,
           case c.verb when 'add' then 'added' when 'fill' then 'added' when 'remove' then 'removed'
                       when 'flag' then 'flagged' end,
-          e.role, previous_role, c.actor, c.item_key);
+          e.role, previous_role, c.actor, c.item_key, array_to_json(e.changes));
+  e.changes := null;
   return e;
 end $$;
 
@@ -62,6 +69,8 @@ begin
       ), ',' order by position), '],"$trigger":"', e.trigger, '"}')::json
       from waitrow.items where escalation_id = e.id and position is not null
     ), resolver_payload);
+  elsif e.kind = 'quorum' then
+    return case when e.status = 'resolved' then waitrow.decision(e, resolver_payload) end;
   elsif e.trigger = 'resolve' then
     return resolver_payload;
   elsif e.trigger = 'count' then
@@ -115,6 +124,7 @@ $$;
 create or replace function waitrow.release(e waitrow.state, c waitrow.command) returns waitrow.answer
 language plpgsql as $$
 begin
+  e.changes := waitrow.claim_changes(e, null, null);
   e.assigned_to := null;
   e.claimed_until := null;
   return waitrow.save(e, c, 'released', 'released');

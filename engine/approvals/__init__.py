@@ -1,0 +1,1 @@
+"""Votes, notes and reminders, and the record of what changed."""
