@@ -1,5 +1,6 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -15,12 +16,12 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
-from .events.event import Event, EventFilter, EventKind
+from .events.event import Change, Event, EventFilter, EventKind
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
-from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
+from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
@@ -32,6 +33,7 @@ from .workflows.runtime.worker import Worker
 __all__ = [
     "BadInput",
     "Caller",
+    "Change",
     "ChildFailed",
     "CursorExpired",
     "Engine",
@@ -49,10 +51,12 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "Note",
     "Outcome",
     "Page",
     "PermanentError",
     "Queue",
+    "Quorum",
     "Result",
     "SaveResult",
     "Selector",
@@ -64,6 +68,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Violation",
+    "Vote",
     "WaitRefused",
     "WaitrowError",
     "Worker",

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .approvals import notes as noting
+from .approvals import votes
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
@@ -97,6 +99,9 @@ class Engine(Session):
     # Schedules
 
     # Approvals
+    vote = votes.vote
+    add_note = noting.add_note
+    notes = noting.notes
 
     # Containers
 

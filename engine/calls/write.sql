@@ -57,7 +57,7 @@ begin
         e := waitrow.lock_target(c);
         stored := e.version;
       end if;
-      if waitrow.sees(c, e.namespace, e.role) and waitrow.allows(c.writes, e.role)
+      if waitrow.sees(c, e.namespace, e.role) and waitrow.may_write(c, e)
          and e.count + 1 is distinct from e.max then
         a := coalesce(waitrow.unless_addable(e, c), waitrow.unless_valid(e, c, 'item_schema', c.payload));
         if a.outcome is null then

@@ -26,8 +26,8 @@ begin
   if (f.schema::text, f.item_schema::text) is not distinct from (schema::text, item_schema::text) then
     return waitrow.unchanged(json_build_object('form', f));
   end if;
-  insert into waitrow.forms (namespace, role, version, schema, item_schema)
-  values (c.namespace, role, coalesce(f.version, 0) + 1, schema, item_schema) returning * into f;
+  insert into waitrow.forms (namespace, role, version, schema, item_schema, saved_at)
+  values (c.namespace, role, coalesce(f.version, 0) + 1, schema, item_schema, waitrow.clock()) returning * into f;
   return waitrow.answer('created', true, null, null, json_build_object('form', f));
 end $$;
 

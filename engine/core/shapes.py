@@ -130,7 +130,7 @@ class Member:
 
     @property
     def wire_name(self) -> str:
-        return to_camel(self.name)
+        return to_camel(self.name.removesuffix("_"))  # As a keyword is spelt in Python.
 
     def marked(self, mark: Mark) -> bool:
         return any(each is mark for each in self.shape.marks)

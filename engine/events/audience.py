@@ -36,19 +36,23 @@ class Interest:
         namespace, roles = self.caller.namespace, self.caller.sees if self._roles is None else self._roles
         if self._ids is not None:
             return [(namespace, "row", id) for id in self._ids]
-        return [(namespace, "any", None)] if roles is None else [(namespace, "role", role) for role in roles]
+        if roles is None:
+            return [(namespace, "any", None)]
+        own: list[Seat] = (
+            [(namespace, "owner", self.caller.id)] if self._roles is None and self.caller.id else []
+        )
+        return own + [(namespace, "role", role) for role in roles]
 
     def concerns(self, event: Event) -> bool:
         """Whether a view might have changed, which includes a row leaving the caller's sight."""
         roles, sees = (event.role, event.previous_role), self.caller.sees
         return (self._roles is None or not self._roles.isdisjoint(roles)) and (
-            sees is None or event.current_role in sees or not sees.isdisjoint(roles)
+            sees is None or self.caller.may_see(event.current_role, event.owner) or not sees.isdisjoint(roles)
         )
 
     def wants(self, event: Event, containing: Mapping[bytes, set[str]]) -> bool:
-        sees = self.caller.sees
         return (
-            (sees is None or event.current_role in sees)
+            self.caller.may_see(event.current_role, event.owner)
             and (self._roles is None or event.role in self._roles or event.previous_role in self._roles)
             and (self._kinds is None or event.kind in self._kinds)
             and (self._item_key is None or event.item_key == self._item_key)
@@ -124,10 +128,10 @@ class Audience:
         # A mere watcher goes by an event's roles alone, so the first event with them is all that it needs.
         followers: dict[tuple[str | None, ...], list[Watcher]] = {}
         for event in events:
-            kind = event.namespace, event.role, event.previous_role, event.current_role
+            kind = event.namespace, event.role, event.previous_role, event.current_role, event.owner
             if (wide := followers.get(kind)) is None:
-                seats: list[Seat] = [(event.namespace, "role", role) for role in kind[1:]]
-                seats.append((event.namespace, "any", None))
+                seats: list[Seat] = [(event.namespace, "role", role) for role in kind[1:4]]
+                seats += (event.namespace, "any", None), (event.namespace, "owner", event.owner)
                 wide = [*set[Watcher]().union(*filter(None, map(self._seats.get, seats)))]
                 followers[kind] = [watcher for watcher in wide if isinstance(watcher, Follower)]
             for watcher in chain(wide, self._seats.get((event.namespace, "row", event.escalation_id), ())):

@@ -11,7 +11,9 @@ language plpgsql stable set plan_cache_mode = force_generic_plan set jit = off
 set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off as $$
 begin
   return case when waitrow.in_log(place, cursor) then to_json(array(
-    select v from waitrow.log v where position > place order by position limit most)) end;
+    select v from waitrow.log v where position > place and position <= (
+      select coalesce(waitrow.read_limit(place), place + most))
+    order by position limit most)) end;
 end $$;
 
 -- One follower's events among the next `most` up to `until`, and the cursor that this reaches.
@@ -23,7 +25,8 @@ begin
   if not waitrow.in_log(place, cursor) then
     return null;
   end if;
-  until := greatest(place, least(until, place + 50 * most, (select max(position) from waitrow.events)));
+  until := greatest(place, least(until, place + 50 * most, waitrow.read_limit(place),
+                                 (select max(position) from waitrow.events)));
   found := array(select v from waitrow.matching_events(who, f) v
                  where position > place and position <= until order by position limit most);
   return json_build_array(found, coalesce(

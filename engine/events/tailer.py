@@ -172,7 +172,7 @@ class Feed:
             if len(events) < len(page):
                 for watcher in self._audience.everyone:
                     watcher.bell.set()  # What was skipped may have changed any live query.
-            if len(page) == PAGE:
+            if read_event_cursor(self._cursor) < read_event_cursor(end):
                 self._bell.set()
             hurry = self._audience.followers or len(page) in (1, PAGE)
             await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)

@@ -25,9 +25,11 @@ create or replace function waitrow.without(e waitrow.state, item_key text) retur
 language plpgsql as $$
 declare
   freed int;
+  lost json;
 begin
-  delete from waitrow.items where key = item_key and escalation_id = e.id returning size into freed;
+  delete from waitrow.items where key = item_key and escalation_id = e.id returning size, payload into freed, lost;
   if found then
+    e.displaced := coalesce(lost, 'null');
     e.count := e.count - 1;
     e.bytes := e.bytes - freed;
   end if;

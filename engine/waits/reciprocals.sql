@@ -76,7 +76,7 @@ $$;
 
 create or replace function waitrow.unless_partner_writable(e waitrow.state, partner waitrow.state, c waitrow.command)
 returns waitrow.answer language sql immutable as $$
-  select case when partner.id is not null and not waitrow.allows(c.writes, partner.role)
+  select case when partner.id is not null and not waitrow.may_write(c, partner)
               then waitrow.refusal('forbidden', 'The item is linked to a row that you may not write.', e) end
 $$;
 

@@ -8,7 +8,8 @@ language plpgsql as $$
 declare
   e waitrow.state;
 begin
-  select * into e from waitrow.state s where id = row_id and waitrow.sees(c, s.namespace, s.role) for no key update;
+  select * into e from waitrow.state s where id = row_id and waitrow.sees(c, s.namespace, s.role, s.owner)
+  for no key update;
   return e;
 end $$;
 
@@ -27,7 +28,9 @@ create or replace function waitrow.sharing(f waitrow.filter) returns setof waitr
 language sql stable as $$
   select * from waitrow.escalations e
   where e.namespace = f.namespace and (f.ids is null or e.id = any(f.ids)) and waitrow.contains(e, f.facets)
-    and (f.roles is null or e.role = any(f.roles)) and (f.kinds is null or e.kind = any(f.kinds))
+    and (f.roles is null or e.role = any(f.roles)
+         or f.or_owned and e.owner = f.actor and waitrow.allows(f.asked_roles, e.role))
+    and (f.kinds is null or e.kind = any(f.kinds))
 $$;
 
 -- The candidate that `verb` prefers, or else the first, whose guards then say why it will not do.
@@ -35,9 +38,10 @@ create or replace function waitrow.pick_by_facet(
   c waitrow.command, facet jsonb, verb text, item_key text, other_than uuid, out picked uuid, out seen_version int
 ) language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
-  kind waitrow.kind := case when verb in ('fill', 'flag') then 'batch'
+  kind waitrow.kind := case when verb in ('fill', 'flag') then 'batch' when verb = 'vote' then 'quorum'
                             when verb in ('add', 'remove') then 'accumulator' end;
-  f waitrow.filter := waitrow.filter(waitrow.facet_filter(facet, kind), c.namespace, c.actor, c.writes);
+  f waitrow.filter := waitrow.filter(waitrow.facet_filter(facet, kind), c.namespace, c.actor, c.writes,
+                                     verb in ('cancel', 'note'));
   holding waitrow.filter := f;
   size int := waitrow.entry_size(item_key, c.payload, c.actor);
 begin
@@ -94,10 +98,10 @@ declare
 begin
   if c."by" ? 'id' then
     select * into e from waitrow.state s
-    where id = (c."by" ->> 'id')::uuid and waitrow.sees(c, s.namespace, s.role) for no key update;
+    where id = (c."by" ->> 'id')::uuid and waitrow.sees(c, s.namespace, s.role, s.owner) for no key update;
   elsif c."by" ? 'signal_key' then
     select * into e from waitrow.state s
-    where signal_key = c."by" ->> 'signal_key' and waitrow.sees(c, s.namespace, s.role) for no key update;
+    where signal_key = c."by" ->> 'signal_key' and waitrow.sees(c, s.namespace, s.role, s.owner) for no key update;
   else
     loop
       choice := waitrow.pick_by_facet(c, c."by" -> 'facet', c.verb, c.item_key, null);

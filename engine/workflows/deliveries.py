@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+from ..core.shapes import JsonObject
 from ..waits.row import Flag, Trigger
 from .codec import load
 
@@ -26,6 +27,14 @@ class Accumulated(Generic[T]):
     at: datetime
     actor: str | None
     reciprocal_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot(Generic[T]):
+    actor: str
+    approve: bool
+    payload: T
+    at: datetime
 
 
 class Delivery(dict[str, Any], Generic[T]):
@@ -86,4 +95,34 @@ class Collection(Delivery[R], Generic[T, R]):
                 item.get("reciprocalId"),
             )
             for item in self["$accumulated"]
+        ]
+
+
+class Decision(Delivery[JsonObject], Generic[T]):
+    """A quorum's delivery. A rejection is truthy too, so test `approved`."""
+
+    def __init__(self, value: dict[str, Any], model: Any = Any) -> None:
+        super().__init__(value)
+        self._vote = model
+
+    @property
+    def approved(self) -> bool:
+        return self["approved"] is True
+
+    @property
+    def trigger(self) -> Trigger:
+        """VOTE, or RESOLVE for an admin's override."""
+        return Trigger(self["$trigger"])
+
+    @cached_property
+    def votes(self) -> list[Ballot[T]]:
+        """In order, with payloads as the wait's `model`. An absent payload reads as an empty one."""
+        return [
+            Ballot(
+                vote["actor"],
+                vote["approve"],
+                load(self._vote, vote.get("payload", {})),
+                datetime.fromisoformat(vote["at"]),
+            )
+            for vote in self["$votes"]
         ]

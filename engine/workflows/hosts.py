@@ -20,7 +20,8 @@ host: ContextVar[Host] = ContextVar("host")
 
 def shape_of(declaration: Mapping[str, Any]) -> str:
     """What decides the form of a wait's answer. Its description, deadline and the like may change."""
-    return fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
+    shape = [{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None]
+    return fingerprint([*shape, "quorum"] if declaration.get("quorum") else shape)
 
 
 def waited_twice(signal_key: str) -> WaitRefused:

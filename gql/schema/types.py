@@ -51,6 +51,7 @@ def _field(
 ) -> StrawberryField:
     return StrawberryField(
         name,
+        graphql_name=name[:-1] if name.endswith("_") else None,
         type_annotation=StrawberryAnnotation(annotation),
         description=description,
         metadata={DECLARED: declared},

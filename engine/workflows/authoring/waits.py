@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from ...core.shapes import JsonObject
-from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
+from ...waits.options import AccumulateInput, BatchOptions, QuorumInput, WaitOptions, declare
 from ...waits.row import Status
-from ..deliveries import Collection, Delivery
+from ..deliveries import Collection, Decision, Delivery
 from ..errors import Unsupported
 from ..hosts import host
 
@@ -28,6 +28,14 @@ async def _wait(
 
 @overload
 async def conditional(
+    signal_key: str, /, *, quorum: QuorumInput, model: type[T], **options: Unpack[WaitOptions]
+) -> Decision[T] | Literal[False] | None: ...
+@overload
+async def conditional(
+    signal_key: str, /, *, quorum: QuorumInput, **options: Unpack[WaitOptions]
+) -> Decision[JsonObject] | Literal[False] | None: ...
+@overload
+async def conditional(
     signal_key: str, /, *, model: type[T], **options: Unpack[BatchOptions]
 ) -> Delivery[T] | Literal[False] | None: ...
 @overload
@@ -35,11 +43,11 @@ async def conditional(
     signal_key: str, /, **options: Unpack[BatchOptions]
 ) -> Delivery[JsonObject] | Literal[False] | None: ...
 async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **options: Any) -> Any:
-    """Park on one answer, or on a `batch` of them. False means expired, and None cancelled."""
+    """Park on one answer, a `batch` of them or a `quorum`. False means expired, and None cancelled."""
     status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
-    return Delivery(value, model)
+    return Decision(value, model) if options.get("quorum") else Delivery(value, model)
 
 
 @overload
