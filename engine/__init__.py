@@ -1,6 +1,8 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
 from .approvals.notes import Note
+from .actions.scanning import ScanResult
+from .actions.stations import Station
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -17,6 +19,8 @@ from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Change, Event, EventFilter, EventKind
+from .events.event import Event, EventFilter, EventKind
+from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
@@ -59,8 +63,11 @@ __all__ = [
     "Quorum",
     "Result",
     "SaveResult",
+    "ScanResult",
+    "Schedule",
     "Selector",
     "SetupError",
+    "Station",
     "Status",
     "StepFailed",
     "TimedOut",
