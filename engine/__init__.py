@@ -26,7 +26,7 @@ from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
-from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
+from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
@@ -91,6 +91,7 @@ __all__ = [
     "now",
     "sleep",
     "start_child",
+    "started_by",
     "step",
     "workflow",
     "workflow_id",

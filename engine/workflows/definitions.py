@@ -26,7 +26,12 @@ class WorkflowType(Generic[In, Out]):
     """A workflow. Calling it from another runs it inline, as part of the caller."""
 
     def __init__(
-        self, function: Callable[..., Awaitable[Out]], name: str | None, roles: Iterable[str], policy: Policy
+        self,
+        function: Callable[..., Awaitable[Out]],
+        name: str | None,
+        roles: Iterable[str],
+        policy: Policy,
+        starters: Iterable[str] = (),
     ) -> None:
         self._parameters = [*inspect.signature(function).parameters]
         if not inspect.iscoroutinefunction(function) or len(self._parameters) > 1:
@@ -37,6 +42,7 @@ class WorkflowType(Generic[In, Out]):
         self._function = function
         self.name: str = parse(Name, name or function.__name__)
         self.roles: list[str] = parse(Roles, roles)
+        self.starters: list[str] = parse(Roles, starters)
         self.policy = checked_policy(self.name, policy)
 
     @cached_property
@@ -79,15 +85,26 @@ def workflow(function: Callable[[In], Awaitable[Out]], /) -> WorkflowType[In, Ou
 def workflow(function: Callable[[], Awaitable[Out]], /) -> WorkflowType[None, Out]: ...
 @overload
 def workflow(
-    *, name: str | None = None, roles: Iterable[str] = (), **policy: Unpack[Policy]
+    *,
+    name: str | None = None,
+    roles: Iterable[str] = (),
+    starters: Iterable[str] = (),
+    **policy: Unpack[Policy],
 ) -> _Decorator: ...
 def workflow(
-    function: Any = None, /, *, name: str | None = None, roles: Iterable[str] = (), **policy: Unpack[Policy]
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    roles: Iterable[str] = (),
+    starters: Iterable[str] = (),
+    **policy: Unpack[Policy],
 ) -> Any:
-    """Declare a workflow. Members of `roles` may start, read and terminate it; otherwise only admins."""
+    """Declare a workflow. Members of `roles` may start, read and terminate it; otherwise only admins.
+    Members of `starters` may start it, and read or end only their own runs."""
     if function is None:
-        return lambda function: WorkflowType(function, name, roles, policy)
-    return WorkflowType(function, name, roles, policy)
+        return lambda function: WorkflowType(function, name, roles, policy, starters)
+    return WorkflowType(function, name, roles, policy, starters)
 
 
 def workflows_in(module: ModuleType) -> list[WorkflowType[Any, Any]]:

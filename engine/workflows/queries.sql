@@ -9,7 +9,7 @@ create or replace function waitrow.run_by_id(who jsonb, run_id text) returns set
 language sql stable as $$
   select * from waitrow.runs
   where id = run_id and (namespace = who ->> 'namespace') is true
-    and waitrow.may_use(waitrow.texts(who -> 'writes'), type)
+    and waitrow.sees_run(waitrow.texts(who -> 'writes'), who ->> 'actor', type, started_by)
 $$;
 
 create or replace function waitrow.matching_runs(who jsonb, f jsonb) returns setof waitrow.runs
@@ -17,7 +17,8 @@ language sql stable as $$
   select * from waitrow.runs
   where waitrow.only_keys(f, '{type,status}') and namespace = who ->> 'namespace'
     and (not who ? 'writes' or type = any(array(
-      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes'))))
+      select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes')))
+         or started_by = who ->> 'actor' and type = any(waitrow.startable(waitrow.texts(who -> 'writes'))))
     and (f ->> 'type' is null or type = f ->> 'type')
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
 $$;

@@ -49,15 +49,16 @@ end $$;
 
 -- A child is dormant until its parent releases it.
 create or replace function waitrow.insert_run(
-  space text, run_id text, of_type text, given json, owner bigint, in_trace text, may_be_limited boolean default true
+  space text, run_id text, of_type text, given json, owner bigint, in_trace text, may_be_limited boolean default true,
+  starter text default null
 ) returns waitrow.runs language plpgsql as $$
 declare
   now timestamptz := waitrow.clock();
   r waitrow.runs;
 begin
-  insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at, trace)
+  insert into waitrow.runs (namespace, id, type, input, parent, dormant, status, run_at, created_at, trace, started_by)
   values (space, run_id, of_type, given, owner, owner is not null, 'running',
-          case when owner is null then now end, now, in_trace)
+          case when owner is null then now end, now, in_trace, starter)
   on conflict (id, namespace) do nothing returning * into r;
   if may_be_limited then
     return waitrow.under_limit(r);
@@ -65,8 +66,9 @@ begin
   return r;
 end $$;
 
-create or replace function waitrow.on_start(c waitrow.command, id text, type text, roles text[], input json)
-returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.on_start(
+  c waitrow.command, id text, type text, roles text[], input json, starters text[]
+) returns waitrow.answer language plpgsql as $$
 #variable_conflict use_variable
 declare
   declared text[];
@@ -77,17 +79,20 @@ begin
   select t.roles, t.run_limit is not null into declared, is_limited from waitrow.workflow_types t where t.type = type;
   if not found and roles is not null then
     declared := roles;
-    insert into waitrow.workflow_types values (type, roles) on conflict do nothing;
+    insert into waitrow.workflow_types (type, roles, starters)
+    values (type, roles, coalesce(starters, '{}')) on conflict do nothing;
   end if;
-  if declared is null or not declared && c.writes then
+  if declared is null or not declared && c.writes and type <> all(waitrow.startable(c.writes)) then
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(type)));
   end if;
-  r := waitrow.insert_run(c.namespace, id, type, input, null, c.trace, may_be_limited => is_limited is not false);
+  r := waitrow.insert_run(c.namespace, id, type, input, null, c.trace, may_be_limited => is_limited is not false,
+                          starter => c.actor);
   if r.number is null then
     select * into r from waitrow.runs taken where taken.id = id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(id)), null,
-                          case when waitrow.may_use(c.writes, r.type) then waitrow.about_run(r) end);
+                          case when waitrow.sees_run(c.writes, c.actor, r.type, r.started_by)
+                               then waitrow.about_run(r) end);
   end if;
   a := waitrow.answer('created', true, null, null, waitrow.about_run(r));
   a.signaled := true;
@@ -198,9 +203,11 @@ declare
   a waitrow.answer;
 begin
   select * into r from waitrow.runs
-  where id = run_id and namespace = c.namespace and waitrow.may_use(c.writes, type);
+  where id = run_id and namespace = c.namespace and waitrow.sees_run(c.writes, c.actor, type, started_by);
   if not found then
     return waitrow.refusal('not-found', format('No workflow that you can see has the id %s.', to_json(run_id)));
+  elsif c.verb = 'retry' and not waitrow.may_use(c.writes, r.type) then
+    return waitrow.refusal('forbidden', 'As the run''s starter, you may only read it and end it.');
   end if;
   if c.verb = 'terminate' and r.ended_at is null then
     perform waitrow.lock_family(r.number);

@@ -31,7 +31,7 @@ async def start_declared(
     """With the workflow itself in hand, its input is checked now, and no worker need have recorded it."""
     try:
         clean = start_workflow.check({"type": type.name, "id": str(uuid4()) if id is None else id})
-        clean |= {"input": type.store(input), "roles": type.roles}
+        clean |= {"input": type.store(input), "roles": type.roles, "starters": type.starters}
     except BadInput as error:
         return error.refusal(WorkflowResult)
     return (await session.send("start", clean)).as_result(WorkflowResult)

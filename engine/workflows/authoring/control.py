@@ -24,6 +24,11 @@ def workflow_id() -> str:
     return current_replay("workflow_id()").run.id
 
 
+def started_by() -> str | None:
+    """Who started this run. None for a child, a scheduled run, or a caller with no id."""
+    return current_replay("started_by()").run.started_by
+
+
 def now() -> datetime:
     """When the run's latest answer arrived, by the database's clock. The same on every replay."""
     return current_replay("now()").now

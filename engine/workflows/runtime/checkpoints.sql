@@ -5,9 +5,12 @@ create or replace function waitrow.lease_end() returns timestamptz language sql 
 $$;
 
 -- Also lets runs that were stuck on other code try this worker's.
-create or replace function waitrow.record_types(types jsonb) returns json language sql as $$
-  insert into waitrow.workflow_types select key, waitrow.texts(value) from jsonb_each(types) order by key
-  on conflict (type) do update set roles = excluded.roles;
+create or replace function waitrow.record_types(types jsonb, their_starters jsonb default '{}') returns json
+language sql as $$
+  insert into waitrow.workflow_types (type, roles, starters)
+  select key, waitrow.texts(value), coalesce(waitrow.texts(their_starters -> key), '{}')
+  from jsonb_each(types) order by key
+  on conflict (type) do update set roles = excluded.roles, starters = excluded.starters;
   update waitrow.runs set run_at = waitrow.clock() where number in (
     select number from waitrow.runs
     where type in (select jsonb_object_keys(types)) and run_at is not null and status = 'waiting'
@@ -62,6 +65,7 @@ begin
     leased := array_append(leased, json_build_object(
       'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
       'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers, 'trace', r.trace,
+      'started_by', r.started_by,
       'history', array(select waitrow.render_entry(n, r.namespace) from waitrow.entries n where run = r.number)));
     bytes := bytes + octet_length(leased[cardinality(leased)]::text);
     exit when bytes > waitrow.max_bytes();  -- Large histories must not add up to more than one answer can hold.

@@ -57,6 +57,7 @@ class Lease:
     takeovers: int
     history: list[Entry]
     trace: str | None = None
+    started_by: str | None = None
 
     def span(self, name: str, trace: str | None) -> AbstractContextManager[Span]:
         """A span of work that a worker really does for this run. Replaying makes none."""

@@ -61,7 +61,11 @@ class Worker:
         require_support()
         doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
-        await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
+        await self._database.call(
+            "record_types",
+            {name: each.roles for name, each in self._types.items()},
+            {name: each.starters for name, each in self._types.items()},
+        )
         await self._stack.enter_async_context(self._scheduler.running())
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
