@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -18,6 +18,7 @@ from ..web.body import read_body
 from ..web.instance import Instance
 from ..web.json import read_json
 from .answers import Answer, answer_to, failure
+from .export import Download
 from .openapi import document
 from .routes import Route, routes
 from .wire import path_of, respond, signed_in
@@ -109,6 +110,9 @@ class ApiEndpoint:
         except Exception as error:
             answer = answer_to(error, spelling.result)
         self._instance.metrics.latency["http"].observe(time.perf_counter() - started)
+        if isinstance(answer.body, Download):
+            sign_in = partial(signed_in, self._instance, scope, headers)
+            return await answer.body.stream(scope, receive, send, sign_in)
         return await respond(send, answer)
 
 

@@ -11,6 +11,7 @@ from waitrow.engine import Result
 from waitrow.engine.interface import shape_of
 
 from .answers import STATUSES
+from .export import INCOMPLETE, Export
 from .routes import Route, routes
 from .schemas import JsonSchema, schema_of
 
@@ -26,6 +27,11 @@ _MEANINGS = {
     413: "The request or its answer passes a limit.",
     500: "The server failed.",
     503: "Try again after `Retry-After` seconds. A write may or may not have landed.",
+}
+_CSV = {
+    "description": "A heading, then a line for each node. If it fails midway, the connection is broken off "
+    f"after a line that begins `{INCOMPLETE.strip()}`",
+    "content": {"text/csv": {"schema": {"type": "string"}}},
 }
 
 
@@ -56,7 +62,11 @@ def _operation(route: Route, schemas: dict[str, JsonSchema]) -> dict[str, Any]:
     id = to_camel(re.sub(r"\W+", "_", route.path).strip("_"))
     result = route.spelling.operation.returns.__name__ if route.spelling.operation.has_outcome else ""
     answer = result if result and schemas.get(result, own) == own else f"{id[0].upper()}{id[1:]}Answer"
-    schemas[answer] = own
+    responses = _responses(route, answer)
+    if isinstance(route.spelling, Export):
+        summary, responses["200"] = f"As CSV, with every page: {summary}", _CSV
+    else:
+        schemas[answer] = own
     fields, required = schema["properties"], schema.pop("required", [])
     parameters = []
     for name in [*fields]:
@@ -70,7 +80,7 @@ def _operation(route: Route, schemas: dict[str, JsonSchema]) -> dict[str, Any]:
         "summary": summary,
         "description": details,
         "parameters": parameters,
-        "responses": _responses(route, answer),
+        "responses": responses,
     }
     if fields:
         schema["required"] = [name for name in required if name in fields]

@@ -1,12 +1,17 @@
-"""The routes under /api: one for each operation, or for each way in which it can choose its row."""
+"""The routes under /api: one for each operation, or for each way in which it can choose its row.
+
+A listing has a second route, which ends in `.csv`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from waitrow.engine.interface import OPERATIONS, Operation, Scalar, limits, published
+from waitrow.engine import Page
+from waitrow.engine.interface import OPERATIONS, Operation, Query, Scalar, limits, published
 
+from .export import Export
 from .special import BulkCancel, Terminate, spelling
 from .spelling import Spelling
 
@@ -44,9 +49,13 @@ def _routes_of(operation: Operation[Any, Any]) -> Iterator[Route]:
         yield Route(f"/escalations/{path.strip('/-')}", spelling(operation, way.name, **options))
 
 
+def _is_paged(operation: Operation[Any, Any]) -> bool:
+    return isinstance(operation, Query) and operation.shape.of is Page
+
+
 @cache
 def routes() -> list[Route]:
-    return [
+    json = [
         Route("/escalations", Spelling(OPERATIONS["create_escalation"])),
         Route("/escalations/bulk-cancel", BulkCancel(OPERATIONS["cancel_escalations"])),
         Route(
@@ -55,3 +64,5 @@ def routes() -> list[Route]:
         ),
         *(route for operation in OPERATIONS.values() for route in _routes_of(operation)),
     ]
+    paged = (route for route in json if _is_paged(route.spelling.operation))
+    return [*json, *(Route(f"{route.path}.csv", Export(route.spelling)) for route in paged)]

@@ -29,6 +29,8 @@ def test_the_examples_print_what_they_say(shared, namespace):
     assert len(expected) == 8
     assert has([*map(json.loads, answers)], expected), output
     assert printed == "ORD-1"
+    for name, text in {"bins": '"bin-7"', "items": '"ORD-1"', "history": '"created"'}.items():
+        assert text in (shared.cwd / f"{name}.csv").read_text()
 
 
 def test_the_table_of_status_codes_is_the_servers():

@@ -1,0 +1,163 @@
+"""Every page of a listing as one CSV file, read and sent a page at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import cache
+from typing import Annotated, Any
+
+import msgspec
+from starlette.types import Receive, Scope, Send
+from typing_extensions import Doc
+
+from waitrow.engine import BadInput, Engine, LimitExceeded, Violation, WaitrowError
+from waitrow.engine.interface import Arguments, Pick, Query, Selection, Shape, background, limits, whole
+
+from ..web.errors import problem
+from .answers import Answer, NotFound
+from .spelling import Field, Spelling, extra
+from .table import Table
+
+FIRST_PAGE = 20
+PAGE_BYTES = 512 * limits.KIB
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t"}
+INCOMPLETE = "INCOMPLETE: this export failed here. "
+
+# A row's priority can change between two pages, which would leave it out or repeat it. Its age cannot.
+_DEFAULTS: dict[str, Arguments] = {"escalations": {"order_by": [{"field": "created_at"}]}}
+_OWN_FIELDS = {
+    "raw": Annotated[bool, Doc("Plain values, for a program rather than a spreadsheet.")],
+    "delimiter": Annotated[str, Doc("`comma` (the default), `semicolon` or `tab`.")],
+}
+_REWORDED = {
+    "first": Annotated[int, Doc("The most to return, up to 1,000. Leave it out to get them all.")],
+    "total": Annotated[bool, Doc("Also count them all, in the header `X-Total-Count`.")],
+}
+
+
+class Interrupted(WaitrowError):
+    """Raised out of the app, which is how ASGI breaks off a response."""
+
+
+class _Page(msgspec.Struct, rename="camel"):
+    nodes: list[msgspec.Raw]
+    has_next_page: bool
+    end_cursor: str | None
+    total: int | None = None
+
+
+@cache
+def _selection(shape: Shape, include: frozenset[str] | None, total: bool) -> Selection:
+    return Selection((*whole(shape, include, wire=True).fields, *[Pick("total", "total_count")] * total))
+
+
+class Export(Spelling):
+    """Takes what `json` takes. Its answer holds a `Download`, whose first page has been read."""
+
+    def __init__(self, json: Spelling) -> None:
+        super().__init__(json.operation, json.way)
+        self._json = json
+
+    def own_fields(self) -> Iterator[Field]:
+        for field in self._json.own_fields():
+            name = field.member.name
+            yield extra(name, _REWORDED[name])._replace(path=field.path) if name in _REWORDED else field
+        yield from (extra(name, annotation) for name, annotation in _OWN_FIELDS.items())
+
+    def arguments(self, body: dict[str, Any]) -> Arguments:
+        super().arguments(body)  # Names its own fields' faults.
+        if body.get("delimiter") not in (None, *DELIMITERS):
+            raise BadInput(Violation(["delimiter"], "must be comma, semicolon or tab"))
+        arguments = self._json.arguments({name: body[name] for name in body.keys() - _OWN_FIELDS.keys()})
+        return _DEFAULTS.get(self.operation.name, {}) | arguments | {"first": body.get("first")}
+
+    def place_of(self, path: list[str], body: dict[str, Any]) -> list[str]:
+        return self._json.place_of(path, body)
+
+    async def run(self, engine: Engine, arguments: Arguments, body: dict[str, Any]) -> Answer:
+        assert isinstance(self.operation, Query)
+        if "by" in arguments:
+            # A facet could select another row by the next page.
+            row = await engine.escalation(arguments["by"], include=[])
+            if row is None:
+                raise NotFound("No row that you can see matches the selector.")
+            arguments["by"] = {"id": row.id}
+        download = Download(self.operation, arguments, body)
+        await download.read(engine, total=bool(body.get("total")))
+        return Answer(download)
+
+
+class Download:
+    def __init__(self, query: Query[Any, Any], arguments: Arguments, body: dict[str, Any]) -> None:
+        include = query.source(arguments)[1]
+        self._query = query
+        self._arguments = arguments
+        self._include = None if include is None else frozenset(include)
+        self._left: float = float("inf") if arguments["first"] is None else arguments["first"]
+        self._size = FIRST_PAGE
+        self._page = _Page([], True, arguments.get("after"))
+        picks = _selection(query.shape, self._include, False).fields[0].fields
+        delimiter = DELIMITERS[body.get("delimiter") or "comma"]
+        self._table = Table(query.shape.leaf, picks, delimiter, bool(body.get("raw")))
+
+    async def read(self, engine: Engine, *, total: bool = False) -> None:
+        """Reads the next page, and sizes the one after by its bytes."""
+        given = self._arguments | {"first": min(self._size, self._left), "after": self._page.end_cursor}
+        selection = _selection(self._query.shape, self._include, total)
+        try:
+            text = await self._query.render(engine.for_response(engine.caller), given, selection)
+        except LimitExceeded:
+            if self._size == 1:
+                raise
+            self._size = max(1, self._size // 10)
+            await self.read(engine, total=total)
+            return
+        if text == "null":
+            raise NotFound("Nothing that you can see matches.")
+        self._page = msgspec.json.decode(text, type=_Page)
+        self._left -= len(self._page.nodes)
+        self._size = max(1, min(4 * self._size, limits.PAGE, self._size * PAGE_BYTES // len(text)))
+
+    async def stream(
+        self, scope: Scope, receive: Receive, send: Send, sign_in: Callable[[], Awaitable[Engine]]
+    ) -> None:
+        """Each page is read under the rights that the caller has then."""
+        name = self._query.name.replace("_", "-")
+        headers = {
+            "content-type": "text/csv; charset=utf-8",
+            "content-disposition": f'attachment; filename="{name}.csv"',
+            "cache-control": "no-store",
+            "x-content-type-options": "nosniff",
+        } | ({} if self._page.total is None else {"x-total-count": str(self._page.total)})
+        encoded = [(key.encode(), value.encode()) for key, value in headers.items()]
+        await send({"type": "http.response.start", "status": 200, "headers": encoded})
+
+        async def write(chunk: bytes) -> None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        if scope["method"] != "HEAD":
+            gone = asyncio.Event()
+            async with background(_watch(receive, gone)):
+                await write(self._table.heading())
+                async for chunk in self._chunks(sign_in):
+                    if gone.is_set():
+                        return
+                    await write(chunk)
+        await send({"type": "http.response.body"})
+
+    async def _chunks(self, sign_in: Callable[[], Awaitable[Engine]]) -> AsyncIterator[bytes]:
+        try:
+            yield self._table.body(self._page.nodes)
+            while self._page.has_next_page and self._left:
+                await self.read(await sign_in())
+                yield self._table.body(self._page.nodes)
+        except Exception as error:
+            # The status has been sent. So the file says it, and the response never gets its last chunk.
+            reason = problem(error).message
+            yield self._table.lines([[INCOMPLETE + reason]])
+            raise Interrupted(f"A CSV export was broken off. {reason}") from None
+
+
+async def _watch(receive: Receive, gone: asyncio.Event) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    gone.set()
