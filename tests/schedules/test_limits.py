@@ -179,7 +179,8 @@ async def test_runs_that_were_started_before_any_worker_are_limited(harness, sql
     limited = job(limit=2)
     await start(harness.engine, limited, "a")
     await sql.execute(  # More than one batch.
-        "select waitrow.insert_run('default', 'b' || n, 'job', '{}', null, null) from generate_series(1, 2500) n"
+        "select waitrow.insert_run('default', 'b' || n, 'job', '{}', null, null)"
+        " from generate_series(1, 2500) n"
     )
     await harness.serve(limited)
     assert await under_way(harness) == ["a", "b1"]
@@ -258,8 +259,8 @@ async def test_a_run_that_kills_its_workers_frees_its_place(harness, sql):
     await start(harness.engine, "job", "a", "b")
     await harness.settle()
     await sql.execute(  # As crashes leave it.
-        "update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = now(), takeovers = 50"
-        " where id = 'a'"
+        "update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = now(),"
+        " takeovers = 50 where id = 'a'"
     )
     assert await under_way(harness) == ["b"]
     assert (await harness.workflow("a")).status == "failed"

@@ -236,5 +236,5 @@ async def test_an_input_that_does_not_suit_is_refused_as_the_worker_starts(engin
 
     with pytest.raises(SetupError, match="its input is the tick's time"):
         Worker(engine, [timed])
-    with pytest.raises(SetupError, match="no such field. It has id, email"):
+    with pytest.raises(SetupError, match=r"no such field\. It has id, email"):
         Worker(engine, [keyed])
