@@ -1,5 +1,7 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .actions.scanning import ScanResult
+from .actions.stations import Station
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -56,9 +58,11 @@ __all__ = [
     "Queue",
     "Result",
     "SaveResult",
+    "ScanResult",
     "Schedule",
     "Selector",
     "SetupError",
+    "Station",
     "Status",
     "StepFailed",
     "TimedOut",
