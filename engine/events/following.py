@@ -10,6 +10,7 @@ from ..core.results import Violation
 from ..core.values import parse
 from .audience import Interest
 from .event import Event, EventFilter
+from .tailer import Batch
 
 
 def _interest(session: Session, filter: Any) -> Interest:
@@ -31,8 +32,11 @@ async def follow(
 
 def follow_batches(
     session: Session, filter: EventFilter | None = None, *, after: str | None = None
-) -> AsyncGenerator[list[Event], None]:
-    """As `follow`, in batches. The first is empty, and marks the moment that the stream is in place."""
+) -> AsyncGenerator[Batch, None]:
+    """As `follow`, in batches. The first is empty, and marks the moment that the stream is in place.
+
+    Another empty one comes every ten minutes, so that a quiet stream has a recent `cursor`.
+    """
     return session.services.feed.follow(_interest(session, filter), after)
 
 

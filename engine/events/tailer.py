@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..core.tasks import log, patiently, wait_for
 from ..db.doorbell import Doorbell
 from ..db.pool import Database, decode
 from .audience import Audience, Follower, Interest, Watcher
+from .bookmarks import Bookmarks
 from .event import Event
 
 PAGE = 1_000
@@ -23,13 +24,22 @@ POLL_SECONDS = 1.0
 READ_GAP = 0.005  # Under load, lets events gather into batches.
 WATCH_GAP = 0.05  # The same, while there are only live queries, which do not need each event at once.
 RERUN_GAP = 0.25
+QUIET_SECONDS = 600
 
 
-def read_event_cursor(cursor: str) -> int:
+def read_event_cursor(cursor: str, argument: str = "after") -> int:
     """The position that a cursor marks."""
     if match := re.fullmatch(r"([0-9]{1,18})-[0-9a-f]{1,16}", cursor):
         return int(match[1])
-    raise BadInput(Violation(["after"], "is not an event's cursor"))
+    raise BadInput(Violation([argument], "is not an event's cursor"))
+
+
+class Batch(list[Event]):
+    """Events, and the cursor that they reach."""
+
+    def __init__(self, events: Iterable[Event], cursor: str) -> None:
+        super().__init__(events)
+        self.cursor = cursor
 
 
 class _Place(msgspec.Struct):
@@ -57,6 +67,7 @@ class Feed:
         # When every subscriber reconnects at once, writes must still find a connection.
         self._turns = asyncio.Semaphore(max(1, database.settings.pool_size // 4))
         self.events_read = 0
+        self.bookmarks = Bookmarks(database)
 
     async def publish(self) -> str:
         """Puts every committed event in the log, and returns the cursor of its end."""
@@ -65,17 +76,21 @@ class Feed:
     @asynccontextmanager
     async def running(self, loops: Loops) -> AsyncIterator[None]:
         with self._doorbell.hearing("changes", self._bell):
-            async with loops.running("The event feed", self._read, takes_work=False):
+            async with (
+                loops.running("The event feed", self._read, takes_work=False),
+                loops.running("Keeping bookmarks", self.bookmarks.turn, takes_work=False),
+            ):
                 yield
 
-    async def follow(self, interest: Interest, after: str | None) -> AsyncGenerator[list[Event], None]:
+    async def follow(self, interest: Interest, after: str | None) -> AsyncGenerator[Batch, None]:
         follower = Follower(interest)
         place = None if after is None else read_event_cursor(after)
         async with self._seated(follower) as end:
             cursor = after or end
             if place is not None:
                 await self._catch_up(interest, cursor, place)  # Refuses a lost cursor before anything else.
-            yield []
+            yield Batch((), cursor)
+            due = time.monotonic() + QUIET_SECONDS
             while True:
                 follower.bell.clear()
                 if follower.behind:
@@ -84,7 +99,7 @@ class Feed:
                     while cursor != self._cursor and not follower.behind:
                         events, cursor = await self._catch_up(interest, cursor, until)
                         if events:
-                            yield events
+                            yield Batch(events, cursor)
                         if read_event_cursor(cursor) >= until:
                             break
                 elif follower.backlog:
@@ -92,11 +107,15 @@ class Feed:
                     events, follower.backlog = [e for e in follower.backlog if e.position > place], []
                     if events:
                         cursor = events[-1].cursor
-                        yield events
+                        yield Batch(events, cursor)
                 else:
                     # Up to date: move on with the feed, so that a quiet filter's cursor never grows old.
                     cursor = max(cursor, self._cursor, key=read_event_cursor)
-                    await wait_for(follower.bell, 3600)
+                    if (left := due - time.monotonic()) > 0:
+                        await wait_for(follower.bell, left)
+                    else:
+                        due = time.monotonic() + QUIET_SECONDS
+                        yield Batch((), cursor)
 
     async def changes(
         self, interest: Interest, workflows: bool, tick: float | None

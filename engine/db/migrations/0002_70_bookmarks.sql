@@ -1,0 +1,7 @@
+-- How far each stream's reader has got, for clients that keep no cursor themselves.
+create table waitrow.bookmarks (
+  key text primary key,
+  cursor text not null,
+  used_on date not null          -- Not a time, so that nearly every update leaves the index alone.
+) with (fillfactor = 70);
+create index bookmarks_age on waitrow.bookmarks (used_on);

@@ -1,0 +1,78 @@
+"""Readers' places in the log, kept in the database so that any server can carry a stream on."""
+
+import asyncio
+from itertools import islice
+from typing import NamedTuple
+
+from ..db.pool import Database
+
+OPENED_AT_ONCE = 1_000
+GATHER_SECONDS = 0.02
+
+
+class Bookmark(NamedTuple):
+    cursor: str
+    is_new: bool
+
+
+class _Opening(NamedTuple):
+    key: str
+    cursor: str | None
+
+
+class Bookmarks:
+    """All of a process's changes share one statement at a time, however many readers it has."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._moved: dict[str, str | None] = {}
+        self._openings: dict[asyncio.Future[Bookmark], _Opening] = {}
+        self._bell = asyncio.Event()
+        self._stored = asyncio.Event()
+
+    async def open(self, key: str, cursor: str | None) -> Bookmark:
+        """The bookmark `key`. If there is none, it is made at `cursor`, or else at the end of the log."""
+        answer = asyncio.get_running_loop().create_future()
+        self._openings[answer] = _Opening(key, cursor)
+        self._bell.set()
+        try:
+            bookmark: Bookmark = await answer
+        finally:
+            self._openings.pop(answer, None)
+        return bookmark
+
+    def move(self, key: str, cursor: str | None) -> None:
+        """Moves a bookmark forward soon, or with None drops it."""
+        self._moved[key] = cursor
+        self._bell.set()
+
+    async def stored(self, key: str) -> None:
+        """Returns once other servers can see where the bookmark was moved to."""
+        while key in self._moved:
+            await self._stored.wait()
+
+    async def turn(self) -> None:
+        """What a failed turn would have stored waits for the next."""
+        while not (self._moved or self._openings):
+            self._bell.clear()
+            await self._bell.wait()
+        moved = {**self._moved}
+        openings = {
+            answer: opening
+            for answer, opening in islice(self._openings.items(), OPENED_AT_ONCE)
+            if not answer.done()
+        }
+        if any(opening.cursor is None for opening in openings.values()):
+            await self._database.call("publish")
+        found = await self._database.fetch(
+            dict[str, Bookmark], "keep_bookmarks", moved, dict(openings.values())
+        )
+        for key, cursor in moved.items():
+            if self._moved[key] == cursor:
+                del self._moved[key]
+        for answer, opening in openings.items():
+            if not answer.done():
+                answer.set_result(found[opening.key])
+        self._stored.set()
+        self._stored.clear()
+        await asyncio.sleep(GATHER_SECONDS)
