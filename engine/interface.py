@@ -19,7 +19,9 @@ from .core.tasks import background, cancel_all, patiently
 from .core.tracing import is_tracing, mark_failed, span
 from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
+from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
+from .events.tailer import read_event_cursor
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "OPERATIONS",
     "SELF",
     "Arguments",
+    "Bookmarks",
     "Declared",
     "Duration",
     "Link",
@@ -54,6 +57,7 @@ __all__ = [
     "parse",
     "patiently",
     "published",
+    "read_event_cursor",
     "shape_of",
     "span",
     "too_many_faults",

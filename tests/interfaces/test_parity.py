@@ -46,7 +46,7 @@ VARYING = {"id", "escalationId", "at", "cursor", "endCursor", "topic", "status"}
 
 def test_every_operation_is_in_every_interface():
     schema = build_schema()._schema
-    fields = {*schema.query_type.fields, *schema.mutation_type.fields}
+    fields = {*schema.query_type.fields, *schema.mutation_type.fields} - {"node"}  # Relay's alone.
     assert len(OPERATIONS) > 30 and fields == set(map(to_camel, OPERATIONS))
     assert all(callable(getattr(Engine, name)) for name in OPERATIONS)
     assert {route.spelling.operation.name for route in routes()} == set(OPERATIONS)

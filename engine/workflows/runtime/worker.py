@@ -40,7 +40,7 @@ class Worker:
         self._engine = engine
         self._database = engine.services.database
         self._concurrency = concurrency
-        self._drain = drain
+        self.drain = drain
         self._types: dict[str, WorkflowType[Any, Any]] = {}
         for each in workflows:
             if not isinstance(each, WorkflowType):
@@ -75,7 +75,7 @@ class Worker:
             for execution in self._active.values():
                 execution.draining = True
             if self._active:
-                await asyncio.wait(self._active, timeout=self._drain)
+                await asyncio.wait(self._active, timeout=self.drain)
 
     async def work_until_idle(self) -> bool:
         """Waits until none of this worker's runs is due or in progress. Returns whether any was."""
