@@ -1,6 +1,7 @@
 """The long-running commands: a server, several on one port, the demo, and a worker."""
 
 import asyncio
+import signal
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import uvloop
 from waitrow.engine import Engine, Worker
 
 from ..settings import Settings
-from . import server
+from . import deadline, server
 from .modules import load_workflows
 from .supervisor import supervise
 
@@ -61,9 +62,15 @@ def work(settings: Settings, module: str) -> None:
     workflows = load_workflows(module)
 
     async def until_stopped() -> None:
-        stopped = asyncio.Event()
+        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def stop(*_: object) -> None:
+            deadline.start()
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(stopped.set)
+
         for number in server.stop_signals():
-            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+            signal.signal(number, stop)  # Not the loop's own handler, which a blocking step would hold up.
         async with Engine.connect(settings=settings) as engine:
             await engine.listen()
             async with Worker(engine, workflows, concurrency=settings.worker_concurrency):

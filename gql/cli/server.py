@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
@@ -15,6 +16,8 @@ import uvloop
 
 from waitrow.engine import SetupError
 from waitrow.engine.interface import limits
+
+from . import deadline
 
 if TYPE_CHECKING:
     from ..app import Waitrow
@@ -74,10 +77,16 @@ def stop_signals() -> list[signal.Signals]:
     return [signal.SIGINT, signal.SIGTERM, *hangup]
 
 
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        deadline.start()
+        super().handle_exit(sig, frame)
+
+
 def run(api: "Waitrow", listener: socket.socket, beside: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Serve until a stop signal. `beside` starts once the app is ready, and is cancelled before it closes."""
     # The lifespan runs here, so that its error reaches the caller and is not logged as a traceback.
-    server = uvicorn.Server(uvicorn.Config(api, lifespan="off", workers=1, **OPTIONS))
+    server = _Server(uvicorn.Config(api, lifespan="off", workers=1, **OPTIONS))
     # uvicorn raises a signal again after it stops, which by default would look like a crash.
     for number in stop_signals():
         signal.signal(number, server.handle_exit)

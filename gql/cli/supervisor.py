@@ -24,7 +24,7 @@ from uvicorn.supervisors import Multiprocess
 from waitrow.engine import SetupError, WaitrowError
 
 from ..settings import Settings
-from . import server
+from . import deadline, server
 from .logs import configure_logs
 
 if TYPE_CHECKING:
@@ -80,13 +80,21 @@ class _Supervisor(Multiprocess):
         super().__init__(config, sockets)
         if under_nohup:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        for number in server.stop_signals():
+            signal.signal(number, self._stop)
         self.failure: str | None = None
         self._failures = failures
         self._url = url
         self._is_serving = False
 
-    def handle_hup(self) -> None:
-        self.handle_term()
+    def _stop(self, *_: object) -> None:
+        deadline.start(self._kill_all)
+        self.signal_queue.append(signal.SIGTERM)
+
+    def _kill_all(self) -> None:
+        self.should_exit.set()
+        for process in self.processes:
+            process.process.kill()
 
     def keep_subprocess_alive(self) -> None:
         if self._is_serving:

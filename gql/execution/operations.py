@@ -64,12 +64,16 @@ class Operation:
         """A subscription's one root field."""
         return next(iter(self.plan.root.fields.values()))
 
+    @property
+    def follows_the_log(self) -> bool:
+        return self.kind is OperationType.SUBSCRIPTION and self.subscribed.name == "events"
+
     async def run(self, engine: Engine, scope: Scope) -> bytes:
         """The response to a query or a mutation."""
         if self.plan.is_own and not self.schema.is_extended:
             return _encoded(*await self.run_fast(engine))
         request, context = self.request, Context(engine, scope, self)
-        result = await self.schema.execute(request.query, context_value=context, **self._for_strawberry())
+        result = await self.schema.execute(request.text, context_value=context, **self._for_strawberry())
         return _encoded(result.data, result.errors, result.extensions)
 
     async def run_fast(self, engine: Engine) -> tuple[dict[str, Any] | None, list[GraphQLError]]:
@@ -89,7 +93,7 @@ class Operation:
         """A subscription's messages, once the user's extensions have seen each one's data."""
         context = Context(engine, scope, self, deliveries)
         results = await self.schema.subscribe(
-            self.request.query, context_value=context, **self._for_strawberry()
+            self.request.text, context_value=context, **self._for_strawberry()
         )
         async with aclosing(results):
             async for result in results:
@@ -124,9 +128,9 @@ class Operations:
     def _prepare(self, request: Request, size: int, most_tokens: int) -> Operation:
         executable = self._schema._schema
         try:
-            document = self._documents[request.query]
+            document = self._documents[request.text]
         except KeyError:
-            document = _read(executable, request.query, most_tokens)
+            document = _read(executable, request.text, most_tokens)
         if size > MOST_INPUT_VALUES and not variables_fit(executable, document.ast, request.variables or {}):
             raise LimitExceeded(f"The variables hold more than {MOST_INPUT_VALUES:,} values outside JSON.")
         executor = Executor.build(
@@ -142,15 +146,15 @@ class Operations:
         if (plan := document.plans.get(variant)) is None:
             plan = document.plans[variant] = Plan(executor, self._settings)
             document.size += plan.size * _CHARACTERS_PER_FIELD
-            self._documents.pop(request.query, None)
+            self._documents.pop(request.text, None)
             if document.size <= _CACHED_CHARACTERS // 8:
-                self._documents[request.query] = document
+                self._documents[request.text] = document
         plan.check_cost(executor.variable_values)
         return Operation(
             executor.operation.operation,
             plan,
             executor.variable_values,
-            (request.query, variant),
+            (request.text, variant),
             document.ast,
             request,
             self._schema,

@@ -13,6 +13,7 @@ from graphql.execution.values import VariableValues
 from waitrow.engine import Engine, LimitExceeded
 from waitrow.engine.interface import Link, Query, limits
 
+from .nodes import Finders
 from .selection import Selection
 
 Path = tuple[str | int, ...]
@@ -32,6 +33,8 @@ async def resolve(
     operation = selection.declared
     if isinstance(operation, Query):
         return msgspec.Raw(await operation.render(engine, arguments, selection.for_engine(variables)))
+    if isinstance(operation, Finders):
+        return (await operation.find(engine, arguments["id"], selection, variables))[1]
     return await operation.answer(engine, arguments)
 
 

@@ -7,7 +7,14 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from graphql import GraphQLField, GraphQLNamedType, VariableNode, get_named_type, is_non_null_type
+from graphql import (
+    GraphQLField,
+    GraphQLNamedType,
+    GraphQLObjectType,
+    VariableNode,
+    get_named_type,
+    is_non_null_type,
+)
 from graphql.execution.collect_fields import FieldDetails
 from graphql.execution.values import VariableValues, get_argument_values
 
@@ -27,6 +34,8 @@ class Selection:
     def __init__(
         self, details: list[FieldDetails], name: str, definition: GraphQLField, fields: dict[str, Selection]
     ) -> None:
+        self._details = details
+        self._as_types: dict[str, Selection] = {}
         self.nodes = [detail.node for detail in details]
         self.name = name
         self.definition = definition
@@ -41,6 +50,15 @@ class Selection:
 
     def arguments(self, variables: VariableValues) -> dict[str, Any]:
         return get_argument_values(self.definition, self.nodes[0], variables)
+
+    def as_type(self, name: str) -> Selection:
+        """What the selection of an interface asks of one type that implements it."""
+        if name not in self._as_types:
+            prefix = f"{name}."
+            fields = {k.removeprefix(prefix): v for k, v in self.fields.items() if k.startswith(prefix)}
+            definition = GraphQLField(GraphQLObjectType(name, {}))
+            self._as_types[name] = Selection(self._details, self.name, definition, fields)
+        return self._as_types[name]
 
     def below(self) -> Iterator[Selection]:
         for field in self.fields.values():

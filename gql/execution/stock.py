@@ -21,6 +21,7 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 from waitrow.engine import Caller, Engine, LimitExceeded
 from waitrow.engine.interface import Link, Member
 
+from .nodes import TYPE_KEY, Finders
 from .response import encode, resolve
 from .selection import DECLARED, Selection
 
@@ -83,6 +84,9 @@ async def _root(context: Context, selection: Selection, arguments: dict[str, Any
     operation = context._operation
     if selection.name == "eventCursor":
         return context._event_cursor
+    if isinstance(finders := selection.declared, Finders):
+        name, text = await finders.find(context.engine, arguments["id"], selection, operation.variables)
+        return msgspec.json.decode(text) | {TYPE_KEY: name} if name else None
     value = await resolve(context.engine, selection, operation.variables, arguments)
     return msgspec.json.decode(value) if isinstance(value, msgspec.Raw) else value
 

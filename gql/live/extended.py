@@ -14,15 +14,40 @@ from waitrow.engine.interface import cancel_all
 from ..execution.operations import Operation
 from .fanout import Fanout
 from .outbox import Outbox
+from .places import Place
 
 _NO_HEARTBEAT = 10**9
 
 
+class _Relayed(Place):
+    """Passes cursors through the inner outbox, so that the real place never runs ahead of the messages."""
+
+    stamp = "\n{}"
+
+    def __init__(self, place: Place, inner: Outbox) -> None:
+        self._place = place
+        self._inner = inner
+
+    async def start(self, after: str | None, now: str | None) -> tuple[str | None, bool]:
+        return await self._place.start(after, now)
+
+    def skip_to(self, cursor: str) -> None:
+        self._inner.say(self.stamp.format(cursor))
+
+
 async def stream_extended(
-    fanout: Fanout, operation: Operation, engine: Engine, scope: Scope, outbox: Outbox, head: str, tail: str
+    fanout: Fanout,
+    operation: Operation,
+    engine: Engine,
+    scope: Scope,
+    outbox: Outbox,
+    head: str,
+    tail: str,
+    place: Place,
 ) -> None:
     inner, ready = Outbox("", _NO_HEARTBEAT), asyncio.Queue[str | Exception | None](1)
     tasks: list[asyncio.Task[None]] = []
+    cursor = ""
 
     async def hand_on(_head: str, payloads: Sequence[str], _tail: str) -> None:
         for payload in payloads:
@@ -31,23 +56,31 @@ async def stream_extended(
     async def feed() -> None:
         ending = None
         try:
-            await fanout.stream(operation, engine.caller, inner, "", "")
+            await fanout.stream(operation, engine.caller, inner, "", "", _Relayed(place, inner))
         except Exception as error:
             ending = error
         await inner.drained()
         await ready.put(ending)
 
     async def deliveries() -> AsyncIterator[Any]:
+        nonlocal cursor
         tasks.extend(map(asyncio.create_task, (inner.pour(hand_on), feed())))
         while payload := await ready.get():
             if isinstance(payload, Exception):
                 raise payload
-            yield msgspec.json.decode(payload)["data"]
+            text, _, cursor = payload.partition("\n")
+            if text:
+                yield msgspec.json.decode(text)["data"]
+            else:
+                place.skip_to(cursor)
 
     try:
         async with aclosing(operation.extend(engine, scope, deliveries())) as messages:
             async for message in messages:
-                outbox.put(head, (message,), tail, len(message))
+                stamp = place.stamp.format(cursor) if cursor else ""
+                outbox.put(head, (message + stamp,), tail, len(message))
+                if cursor:
+                    place.reach(cursor)
                 if outbox.is_full:
                     await outbox.drained_steadily()
     finally:

@@ -13,6 +13,7 @@ from ..execution.operations import Operation
 from ..schema.sources import Live, LiveRow, Log
 from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
+from .places import Place
 from .work import Turns, persistently
 
 
@@ -24,7 +25,13 @@ class Fanout:
         self._turns = Turns(engine, concurrency)
 
     async def stream(
-        self, operation: Operation, caller: Caller, outbox: Outbox, head: str, tail: str
+        self,
+        operation: Operation,
+        caller: Caller,
+        outbox: Outbox,
+        head: str,
+        tail: str,
+        place: Place | None = None,
     ) -> None:
         """Put each of a subscription's results in `outbox`, until it completes, fails or is cancelled."""
         selection = operation.subscribed
@@ -42,7 +49,9 @@ class Fanout:
         person = caller.id if isinstance(source, Live) and source.personal else None
         key = operation.identity, msgspec.json.encode([*arguments.values()], order="sorted"), rights, person
 
-        member = Member(outbox, head, tail, source)
+        if place and isinstance(source, Log):
+            source = await self._start(key, source, place, caller, operation)
+        member = Member(outbox, head, tail, source, place)
         with self._subscribers.track_inprogress():
             while True:
                 member.released = asyncio.get_running_loop().create_future()
@@ -53,6 +62,20 @@ class Fanout:
                 finally:
                     member.group.remove(member)
                 await outbox.drained_steadily()
+
+    async def _start(
+        self, key: Hashable, asked: Log, place: Place, caller: Caller, operation: Operation
+    ) -> Log:
+        """Where a subscriber that keeps its place starts. For "now", that is where the others stand."""
+        current: EventGroup | None = self._directory.get((key, None))
+        after, is_resumed = await place.start(asked.after, current.cursor if current else None)
+        source = Log(asked.filter, after)
+        if after is None:
+            if current and current.cursor:  # Or else the group says, as soon as it knows.
+                place.skip_to(current.cursor)
+        elif asked.after is None and not is_resumed and (key, None) not in self._directory:
+            self._group(key, source, caller, operation).list_under((key, None))
+        return source
 
     def _group(self, key: Hashable, source: Log | Live, caller: Caller, operation: Operation) -> Group:
         common = self._directory, self._engine, self._turns, caller, operation

@@ -17,6 +17,7 @@ from ..execution.operations import Operation
 from ..execution.response import Response
 from ..schema.sources import Live, Log
 from .outbox import CAPACITY, Outbox
+from .places import Place
 from .work import Turns, persistently, stop
 
 SLOW_SECONDS = 0.1
@@ -32,6 +33,7 @@ class Member:
     head: str
     tail: str
     source: Log | Live
+    place: Place | None = None
     shown: str | None = None
     group: Group = field(init=False)
     released: asyncio.Future[bool] = field(init=False)
@@ -110,14 +112,17 @@ class EventGroup(Group):
         super().__init__(*common)
         self._key = key
         self._source = source
-        self._cursor = source.after
+        self.cursor = source.after
         self._stride = 1
 
     async def _run(self) -> None:
-        batches = self._engine.acting_as(self._caller).follow_batches(self._source.filter, after=self._cursor)
+        batches = self._engine.acting_as(self._caller).follow_batches(self._source.filter, after=self.cursor)
+        is_following = False
         async with aclosing(batches):
             async for batch in batches:
-                start = 0
+                if not batch and (self.cursor is None or is_following):
+                    self._skip_to(batch.cursor)
+                start, is_following = 0, True
                 while events := batch[start : start + self._stride]:
                     size = await self._deliver(events)
                     start += len(events)
@@ -144,20 +149,27 @@ class EventGroup(Group):
                 raise
             # The limit is for one delivery, and these shared it.
             return sum([await self._deliver([event]) for event in events])
-        payloads, size, total = [], 0, 0
+        payloads, cursors, size, total = [], [], 0, 0
         for event in events:
             payloads.append(self._operation.deliver(response, event))
+            cursors.append(event.cursor)
             size += len(payloads[-1])
             if size > WRITE_BYTES or event is events[-1]:
-                self._send(payloads, size, event.cursor)
-                payloads, size, total = [], 0, total + size
+                self._send(payloads, cursors, size)
+                payloads, cursors, size, total = [], [], 0, total + size
                 await asyncio.sleep(0)  # The writers' turn.
         return total
 
-    def _send(self, payloads: list[str], size: int, cursor: str) -> None:
-        behind = []
+    def _send(self, payloads: list[str], cursors: list[str], size: int) -> None:
+        behind, cursor, stamped = [], cursors[-1], {"": payloads}
         for member in self.members:
-            member.outbox.put(member.head, payloads, member.tail, size)
+            if (place := member.place) is None:
+                member.outbox.put(member.head, payloads, member.tail, size)
+            else:
+                if (stamp := place.stamp) not in stamped:
+                    stamped[stamp] = [*map(str.__add__, payloads, map(stamp.format, cursors))]
+                member.outbox.put(member.head, stamped[stamp], member.tail, size)
+                place.reach(cursor)
             if member.outbox.size > CAPACITY:
                 behind.append(member)
         for member in behind:  # They catch up from the log, at their own pace.
@@ -166,10 +178,17 @@ class EventGroup(Group):
         if self.members:
             self._reach(cursor)
 
+    def _skip_to(self, cursor: str) -> None:
+        for member in self.members:
+            if member.place:
+                member.place.skip_to(cursor)
+        if self.members:
+            self._reach(cursor)
+
     def _reach(self, cursor: str) -> None:
-        if self._cursor is not None:
-            self._unlist((self._key, self._cursor))
-        self._cursor = cursor
+        if self.cursor is not None:
+            self._unlist((self._key, self.cursor))
+        self.cursor = cursor
         if (other := self._directory.get((self._key, cursor))) is None:
             self.list_under((self._key, cursor))
             return

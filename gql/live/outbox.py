@@ -20,6 +20,7 @@ class Outbox:
 
     def __init__(self, heartbeat: str, seconds: float) -> None:
         self.size = 0
+        self.beats = 0
         self._heartbeat = heartbeat
         self._seconds = seconds
         self._queue: deque[tuple[str, Sequence[str], str, int]] = deque()
@@ -38,6 +39,10 @@ class Outbox:
 
     def say(self, text: str) -> None:
         self.put("", (text,), "", len(text))
+
+    def beat(self) -> None:
+        self.beats += 1
+        self.say(self._heartbeat)
 
     async def drained(self) -> None:
         while self.size:
@@ -75,5 +80,5 @@ class Outbox:
 
     def _beat(self) -> None:
         if not self.size:
-            self.say(self._heartbeat)
+            self.beat()
         self._timer = asyncio.get_running_loop().call_later(self._seconds, self._beat)

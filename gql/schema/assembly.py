@@ -13,6 +13,7 @@ from waitrow.engine.interface import OPERATIONS
 
 from ..execution.selection import DECLARED
 from ..execution.stock import Schema, resolve_field, subscribe_field
+from .nodes import bind_nodes, node_field
 from .scalars import scalars
 from .subscriptions import SUBSCRIPTIONS
 from .types import define, field_for
@@ -25,6 +26,11 @@ def build_schema(
 ) -> Schema:
     """`query` and `mutation` are Strawberry types, whose fields join waitrow's own."""
     reads = [field_for(each) for each in OPERATIONS.values() if not each.writes]
+    if not any(
+        hasattr(each, "__strawberry_definition__") and each.__strawberry_definition__.get_field("node")
+        for each in query
+    ):
+        reads.append(node_field())  # An app that has its own keeps it.
     writes = [field_for(each) for each in OPERATIONS.values() if each.writes]
     try:
         schema = Schema(
@@ -53,6 +59,7 @@ def build_schema(
         remedy = 'Give yours another name, as with @strawberry.type(name="...").'
         raise SetupError(f"{error}, which has waitrow's types too. {remedy}") from None
     _bind(schema)
+    bind_nodes(schema._schema)
     return schema
 
 

@@ -30,6 +30,7 @@ from waitrow.engine.interface import (
 )
 
 from ..execution.selection import DECLARED
+from .nodes import FINDERS, NODE
 from .scalars import ANNOTATIONS
 
 
@@ -101,6 +102,7 @@ def _published(shape: Shape) -> Any:
     elif is_dataclass(shape.of):
         is_result = issubclass(cls, Result) and cls is not Result
         interfaces = [_published(Shape(Result)).__strawberry_definition__] if is_result else []
+        interfaces += [NODE] if cls in FINDERS else []
         define(cls, described(cls), fields, is_interface=cls is Result, interfaces=interfaces)
         fields += [_field(each.name, annotation_of(each.shape), each.doc, each) for each in published(cls)]
         fields += map(field_for, LINKS[cls].values())

@@ -13,6 +13,7 @@ from waitrow.engine import Caller, LimitExceeded, WaitrowError
 from waitrow.engine.interface import limits
 
 from ..execution.operations import Operation
+from ..execution.persisted import PersistedQueryNotFound
 from ..execution.request import Request, from_query_string
 from ..execution.response import encode
 from ..ui import pages
@@ -30,6 +31,7 @@ EVENTS = b"text/event-stream"
 HTML = b"text/html"
 _OFFERS = {JSON: JSON, GRAPHQL_JSON: GRAPHQL_JSON, EVENTS: EVENTS, b"application/*": JSON, b"*/*": JSON}
 
+_ASKING = {"query", "extensions"}
 _NOBODY = Session(Caller(), FAR_FUTURE)
 _ANONYMOUS_BYTES = 16 * limits.KIB  # Room for any tool's introspection query.
 _ANONYMOUS_TOKENS = 1_000
@@ -54,7 +56,7 @@ class GraphQLEndpoint:
 async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -> None:
     headers = dict(scope["headers"])
     accept = headers.get(b"accept") or b"*/*"
-    if scope["method"] == "GET" and HTML in accept and "query" not in QueryParams(scope["query_string"]):
+    if scope["method"] == "GET" and HTML in accept and _ASKING.isdisjoint(QueryParams(scope["query_string"])):
         # The page finds its scripts by relative paths.
         page: Response = RedirectResponse("../graphql")
         if not scope["path"].endswith("/"):
@@ -80,7 +82,7 @@ async def _serve(service: Service, scope: Scope, receive: Receive, send: Send) -
         pass
     except Exception as error:
         # The request is well formed, and the fault is in its operation.
-        in_operation = isinstance(error, Rejected) or type(error) is LimitExceeded
+        in_operation = isinstance(error, Rejected | PersistedQueryNotFound) or type(error) is LimitExceeded
         if in_operation and media == EVENTS:
             await EventStream(service, scope, receive, send).refuse(error)
             return
@@ -104,7 +106,10 @@ async def _admit(
         raise refusal or error from None
     request = read_json(body, Request) if scope["method"] == "POST" else from_query_string(QueryParams(body))
     if refusal is None:
+        request.query = service.persisted.text_of(request)
         return service.prepare(request, len(body)), session
+    if request.query is None and request.extensions:
+        raise refusal
     try:
         operation = service.prepare(request, len(body), _ANONYMOUS_TOKENS)
     except (Rejected, LimitExceeded) as error:

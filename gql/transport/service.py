@@ -10,12 +10,14 @@ from typing import NamedTuple
 from graphql import OperationType
 from starlette.types import Scope
 
-from waitrow.engine import Caller, LimitExceeded
+from waitrow.engine import Caller, LimitExceeded, Worker
 
 from ..execution.operations import Operation, Operations
+from ..execution.persisted import PersistedQueries
 from ..live.extended import stream_extended
 from ..live.fanout import Fanout
 from ..live.outbox import Outbox
+from ..live.places import Place
 from ..web.auth import Session
 from ..web.instance import Instance
 
@@ -31,6 +33,9 @@ class Ending(NamedTuple):
 EXPIRED = Ending(4403, "UNAUTHENTICATED: The token has expired.")
 REVOKED = Ending(4403, "UNAUTHENTICATED: The sign-in has ended or changed.")
 RESTARTING = Ending(1012, "The server is restarting.")
+STALLED = Ending(1013, "TOO_SLOW: The client stopped reading.")
+
+_SHORTEST_DRAIN = 5
 
 
 class Service:
@@ -39,7 +44,10 @@ class Service:
         self.settings = instance.settings
         self.sign_in = instance.sign_in
         self.prepare = operations.prepare
+        self.persisted = PersistedQueries()
+        self.bookmarks = instance.engine.services.feed.bookmarks
         self.is_closing = False
+        self._closing_since = 0.0
         self._engine = instance.engine
         self._latency = instance.metrics.latency
         self._fanout = Fanout(
@@ -56,7 +64,14 @@ class Service:
         return response
 
     async def stream(
-        self, operation: Operation, caller: Caller, scope: Scope, outbox: Outbox, head: str, tail: str
+        self,
+        operation: Operation,
+        caller: Caller,
+        scope: Scope,
+        outbox: Outbox,
+        head: str,
+        tail: str,
+        place: Place | None,
     ) -> None:
         """Put the results of any operation in `outbox`."""
         if operation.kind is not OperationType.SUBSCRIPTION:
@@ -64,10 +79,17 @@ class Service:
             outbox.say(head + response.decode().replace("\n", "") + tail)
         elif operation.schema.is_extended:
             await stream_extended(
-                self._fanout, operation, self._engine.acting_as(caller), scope, outbox, head, tail
+                self._fanout,
+                operation,
+                self._engine.acting_as(caller),
+                scope,
+                outbox,
+                head,
+                tail,
+                place or Place(),
             )
         else:
-            await self._fanout.stream(operation, caller, outbox, head, tail)
+            await self._fanout.stream(operation, caller, outbox, head, tail, place)
 
     @contextmanager
     def connected(self, session: Session, end: Callable[[Ending], None]) -> Iterator[None]:
@@ -92,8 +114,13 @@ class Service:
             if not self._per_caller[who]:
                 del self._per_caller[who]
 
+    def shorten_drain(self, worker: Worker) -> None:
+        """Steps ran on while requests were ending, so that time counts as theirs too."""
+        worker.drain = max(worker.drain - (time.monotonic() - self._closing_since), _SHORTEST_DRAIN)
+
     def end_streams(self) -> None:
-        self.is_closing = True
+        if not self.is_closing:
+            self.is_closing, self._closing_since = True, time.monotonic()
         for end in [*self._open]:
             end(RESTARTING)
 

@@ -7,6 +7,7 @@ from starlette.types import Receive, Scope, Send
 
 from ..execution.operations import Operation
 from ..execution.response import encode
+from ..live.places import Told
 from ..web.auth import Session
 from ..web.errors import graphql_errors
 from .connection import Connection
@@ -19,6 +20,13 @@ _HEADERS = [
 ]
 _NEXT, _END, _HEARTBEAT = "event: next\ndata: ", "\n\n", ":\n\n"
 _COMPLETE = "event: complete\ndata:\n\n"
+
+
+class _EventIds(Told):
+    stamp = "\nid: {}"
+
+    def skip_to(self, cursor: str) -> None:
+        self._outbox.say(f"id: {cursor}{_END}")
 
 
 class EventStream(Connection):
@@ -45,8 +53,12 @@ class EventStream(Connection):
         await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
 
     async def _run(self, operation: Operation, session: Session) -> None:
+        last = dict(self._scope["headers"]).get(b"last-event-id", b"").decode("latin-1")
+        place = _EventIds(self._outbox, last, "Last-Event-ID")
         try:
-            await self._service.stream(operation, session.caller, self._scope, self._outbox, _NEXT, _END)
+            await self._service.stream(
+                operation, session.caller, self._scope, self._outbox, _NEXT, _END, place
+            )
         except Exception as error:
             self._outbox.say(_failure(error))
         self._outbox.say(_COMPLETE)

@@ -1,8 +1,9 @@
 """The graphql-transport-ws protocol."""
 
 import asyncio
+import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -12,24 +13,46 @@ from starlette.types import Receive, Scope, Send
 from waitrow.engine import BadInput, Caller, LimitExceeded, WaitrowError
 from waitrow.engine.interface import cancel_all, limits
 
+from ..execution.operations import Operation
 from ..execution.request import Request
 from ..execution.response import encode
+from ..live.outbox import Outbox
+from ..live.places import Kept, Place, Receipts, Told
 from ..live.work import stop
 from ..web.auth import Unauthenticated
-from ..web.errors import BadRequest, graphql_errors
+from ..web.errors import BadRequest, TooSlow, graphql_errors
 from ..web.json import read_json
 from .connection import GONE, Connection
-from .service import Ending, Service
+from .service import EXPIRED, RESTARTING, REVOKED, STALLED, Ending, Service
+from .uvicorn_socket import closing_by_ourselves
 
 PROTOCOL = "graphql-transport-ws"
 _REASON_BYTES = 123
 _SIGN_IN_BYTES = 64 * limits.KIB
+_PARTING_SECONDS = 2
+# graphql-ws draws such an id for each subscription. Any other kind could be drawn again for a new one.
+_RANDOM_ID = re.compile(
+    r"[0-9a-f]{8}-[0-9a-f]{4}-[47][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}", re.IGNORECASE
+)
 
 
 class _Message(msgspec.Struct):
     type: str
     id: str = ""
     payload: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Cursors(Told):
+    """For a client that sends `lastEventId`, as /client.js does."""
+
+    stamp = ',"cursor":"{}"'
+
+    def __init__(self, outbox: Outbox, last: str, id: str) -> None:
+        super().__init__(outbox, last, "lastEventId")
+        self._id = id
+
+    def skip_to(self, cursor: str) -> None:
+        self._outbox.say(encode({"id": self._id, "type": "pong", "cursor": cursor}).decode())
 
 
 def _with_parameters(scope: Scope, payload: dict[str, Any]) -> Scope:
@@ -49,6 +72,25 @@ class Socket(Connection):
         self._caller: Caller | None = None
         self._operations: dict[str, asyncio.Task[None]] = {}
         self._exits = ExitStack()
+        self._receipts = Receipts(self._outbox, service.bookmarks)
+        self._bookmarks: dict[str, str] = {}  # Each operation's key.
+        self._parting: asyncio.Task[None] | None = None
+
+    def end(self, ending: Ending) -> None:
+        if ending not in (RESTARTING, EXPIRED, REVOKED) or not self._bookmarks or self._ended.done():
+            super().end(ending)
+        elif self._parting is None:
+            for task in self._operations.values():
+                stop(task)
+            self._parting = asyncio.create_task(self._part(ending))
+
+    async def _part(self, ending: Ending) -> None:
+        """Learns how far the client has read, so that the next server repeats nothing."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await cancel_all(self._operations.values())
+                await self._receipts.settle()
+        super().end(ending)
 
     async def serve(self) -> None:
         await self._receive()
@@ -59,6 +101,10 @@ class Socket(Connection):
         await self._send({"type": "websocket.accept", "subprotocol": PROTOCOL if speaks else None})
         if not speaks:
             self.end(Ending(4406, f"Use the subprotocol {PROTOCOL}."))
+        with closing_by_ourselves(self._receive, partial(self.end, STALLED), partial(self.end, RESTARTING)):
+            await self._converse()
+
+    async def _converse(self) -> None:
         late = Ending(4408, "Connection initialisation timeout")
         self._sign_in = asyncio.get_running_loop().call_later(
             self._service.settings.sign_in_seconds, self.end, late
@@ -68,7 +114,8 @@ class Socket(Connection):
                 ending = await self._live(partial(self._outbox.pour, self._write), self._read)
             finally:
                 self._sign_in.cancel()
-                await cancel_all(self._operations.values())
+                await cancel_all([*self._operations.values(), *filter(None, [self._parting])])
+                self._receipts.close()
         if ending is not GONE:
             reason = ending.reason.encode()[:_REASON_BYTES].decode(errors="ignore")
             await self._farewell({"type": "websocket.close", "code": ending.code, "reason": reason})
@@ -99,10 +146,12 @@ class Socket(Connection):
             case "complete":
                 if task := self._operations.pop(message.id, None):
                     stop(task)
+                if key := self._bookmarks.pop(message.id, None):
+                    self._receipts.drop(key)
             case "ping":
                 self._outbox.say('{"type":"pong"}')
             case "pong":
-                pass
+                self._receipts.hear_pong()
             case _:
                 raise BadRequest(
                     f"The message has an unknown type, or lacks an id of up to {limits.ID_LENGTH}."
@@ -125,6 +174,8 @@ class Socket(Connection):
 
     def _subscribe(self, message: _Message) -> None:
         most = self._service.settings.max_subscriptions_per_connection
+        if self._parting:
+            return  # The client sends it again when it reconnects.
         if self._caller is None:
             self.end(Ending(4401, "Unauthorized"))
         elif message.id in self._operations:
@@ -137,17 +188,32 @@ class Socket(Connection):
     async def _run(self, message: _Message, caller: Caller) -> None:
         id = encode(message.id).decode()
         try:
-            operation = self._service.prepare(
-                read_json(bytes(message.payload), Request, "payload"), len(message.payload)
-            )
-            await self._service.stream(
-                operation, caller, self._scope, self._outbox, f'{{"id":{id},"type":"next","payload":', "}"
-            )
+            request = read_json(bytes(message.payload), Request, "payload")
+            request.query = self._service.persisted.text_of(request)
+            operation = self._service.prepare(request, len(message.payload))
+            head, place = f'{{"id":{id},"type":"next","payload":', self._place(message.id, operation, caller)
+            await self._service.stream(operation, caller, self._scope, self._outbox, head, "}", place)
             self._outbox.say(f'{{"id":{id},"type":"complete"}}')
         except Exception as error:
+            if isinstance(error, TooSlow) and _RANDOM_ID.fullmatch(message.id):
+                self.end(STALLED)  # graphql-ws gives up after an error, and carries on after a close.
+                return
             self._fail(message.id, error)
         if self._operations.get(message.id) is asyncio.current_task():
             del self._operations[message.id]
+            if key := self._bookmarks.pop(message.id, None):
+                self._receipts.keys.discard(key)
+
+    def _place(self, id: str, operation: Operation, caller: Caller) -> Place | None:
+        if not operation.follows_the_log:
+            return None
+        if (last := (operation.request.extensions or {}).get("lastEventId")) is not None:
+            return _Cursors(self._outbox, str(last), id)
+        if not _RANDOM_ID.fullmatch(id):
+            return None
+        place = Kept(self._receipts, caller, id, operation)
+        self._bookmarks[id] = place.key
+        return place
 
     def _fail(self, id: str, error: Exception) -> None:
         self._outbox.say(encode({"id": id, "type": "error", "payload": graphql_errors(error)}).decode())

@@ -29,6 +29,7 @@ async def node(*arguments):
     async def read():
         return json.loads(await asyncio.wait_for(process.stdout.readline(), 60))
 
+    read.process = process
     try:
         yield read
     finally:
@@ -77,6 +78,13 @@ async def test_npm_clients_resume_after_expiry_and_a_restart(server, engine):
             {"cancelEscalation": {"outcome": "ALREADY_CANCELLED"}},
         ]
         await expect(5, 6, 7, [*settled, "CURSOR_EXPIRED", "GRAPHQL_VALIDATION_FAILED"])
+
+
+async def test_apollo_and_urql_send_a_text_once_and_then_only_its_hash(shared):
+    async with node("persisted.js", f"{shared.url}/graphql", shared.token()) as read:
+        for methods in ("POST POST POST", "GET POST GET", "POST POST POST", "GET GET GET"):
+            sent = [*map(" ".join, zip(methods.split(), ("hash", "text", "hash"), strict=True))]
+            assert await read() == {"ids": ["ann", "ann"], "sent": sent}
 
 
 async def test_the_gql_client(server, engine):
