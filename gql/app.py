@@ -83,7 +83,8 @@ class Waitrow:
                 # Before the worker starts, since a step may use `engine`.
                 self._service, self._app = service, self._routed(service)
                 if self._workflows:
-                    await enter(Worker(engine, self._workflows, concurrency=settings.worker_concurrency))
+                    worker = Worker(engine, self._workflows, concurrency=settings.worker_concurrency)
+                    stack.callback(service.shorten_drain, await enter(worker))
                 stack.callback(service.end_streams)
                 await enter(background(shutdown.watch(self, service.end_streams)))
                 yield
