@@ -23,15 +23,16 @@ from .routes import Routes
 
 
 class Activities:
-    def __init__(self, engine: Engine, routes: Routes) -> None:
+    def __init__(self, engine: Engine, routes: Routes, task_queue: str) -> None:
         self._services = engine.services
         self._rights = engine.caller.rights
         self._routes = routes
+        self._task_queue = task_queue  # The workflows'.
 
     @activity.defn(name=REGISTER)
     async def register(self, message: RawValue) -> RawValue:
         wait = unpack(Registration, message)
-        route = await self._routes.of(activity.client(), activity.info().task_queue)
+        route = await self._routes.of(activity.client(), self._task_queue)
         detail = msgspec.structs.asdict(wait.owner) | {"route": route}
         answer = await self._services.writer.submit(
             {"verb": "temporal_register", "declaration": wait.declaration, "detail": detail, **self._rights}

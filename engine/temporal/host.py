@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, NoReturn
 
 import msgspec
@@ -19,6 +20,7 @@ from ..workflows.hosts import host, shape_of, waited_twice
 from .messages import (
     CANCEL,
     LINEAGE,
+    QUEUE_SUFFIX,
     READ,
     REGISTER,
     WAKE,
@@ -32,6 +34,7 @@ from .messages import (
     pack,
     unpack,
 )
+from .pacing import PACED, Pacer
 
 # By default Temporal terminates a workflow whose payload passes 2 MiB, or whose history passes 50 MiB.
 DECLARATION_BYTES = 1536 * limits.KIB
@@ -40,17 +43,6 @@ HISTORY_BYTES = 40 * limits.MIB
 
 ATTEMPT = timedelta(seconds=10)
 RETRIES = RetryPolicy(initial_interval=timedelta(milliseconds=250), maximum_interval=timedelta(seconds=10))
-
-
-def _start(activity: str, message: object, signal_key: str | None = None) -> asyncio.Future[RawValue]:
-    return workflow.start_activity(
-        activity,
-        pack(message),
-        result_type=RawValue,
-        start_to_close_timeout=ATTEMPT,
-        retry_policy=RETRIES,
-        summary=signal_key and signal_key[:100],
-    )
 
 
 def _lineage(info: workflow.Info) -> Lineage:
@@ -69,7 +61,8 @@ class TemporalHost:
         self._asked: set[str] = set()
         self._open = set(self._lineage.carried)
         self._wakes: dict[str, Report] = {}
-        self._unread = 0
+        self._coming = 0  # Bytes that are on their way into the history.
+        self._pacer = Pacer()
 
     def hear(self, wake: RawValue) -> None:
         report = unpack(Report, wake)
@@ -112,6 +105,11 @@ class TemporalHost:
                 "Shorten `envelope`, `batch` or `filled`.",
                 "invalid",
             )
+        if self._would_overflow(len(text)) and workflow.patched(PACED):
+            raise LimitExceeded(
+                f"The options of {key!r} would take this workflow's history past 40 MiB. "
+                "Shorten them, continue as new, or share the waits among child workflows."
+            )
         owner = Owner(
             self._lineage.generation,
             self._lineage.carried,
@@ -137,12 +135,16 @@ class TemporalHost:
         return self._wakes.pop(row, None)
 
     async def _register(self, registration: Registration, key: str) -> Report:
-        attempt = _start(REGISTER, registration, key)
+        size = len(registration.declaration)
+        attempt = self._start(REGISTER, registration, key)
+        self._coming += size
         try:
             answer = unpack(Registered, await asyncio.shield(attempt))
         except asyncio.CancelledError:
             await asyncio.shield(attempt)  # Or the row could be created after the call that cancels it.
             raise
+        finally:
+            self._coming -= size
         if answer.refusal:
             raise WaitRefused(answer.refusal.message, answer.refusal.outcome)
         return msgspec.json.decode(answer.report, type=Report)
@@ -150,24 +152,41 @@ class TemporalHost:
     async def _value(self, report: Report, key: str) -> JsonObject | None:
         if report.size is None or report.value is not None:
             return report.value
-        if workflow.info().get_current_history_size() + self._unread + report.size > HISTORY_BYTES:
+        if self._would_overflow(report.size):
             raise LimitExceeded(
                 f"The answer to {key!r} is {report.size / limits.MIB:.1f} MiB, and would overflow this "
                 f"workflow's history. It is safe on the row {report.id}: read it in an activity."
             )
         slices = []
-        self._unread += report.size
+        self._coming += report.size
         try:
             for start in range(0, report.size, SLICE_BYTES):
-                piece = await asyncio.shield(_start(READ, Slice(report.id, start, SLICE_BYTES), key))
+                piece = await asyncio.shield(self._start(READ, Slice(report.id, start, SLICE_BYTES), key))
                 slices.append(piece.payload.data)
         finally:
-            self._unread -= report.size
+            self._coming -= report.size
         value: JsonObject = msgspec.json.decode(b"".join(slices))
         return value
 
     def _cancel(self, keys: list[str]) -> asyncio.Future[RawValue]:
-        return _start(CANCEL, Cancellation(self._info.first_execution_run_id, keys))
+        return self._start(CANCEL, Cancellation(self._info.first_execution_run_id, keys))
+
+    def _would_overflow(self, size: int) -> bool:
+        return workflow.info().get_current_history_size() + self._coming + size > HISTORY_BYTES
+
+    def _start(self, activity: str, message: object, key: str | None = None) -> asyncio.Future[RawValue]:
+        packed = pack(message)
+        launch = partial(
+            workflow.start_activity,
+            activity,
+            packed,
+            task_queue=self._info.task_queue + QUEUE_SUFFIX,
+            result_type=RawValue,
+            start_to_close_timeout=ATTEMPT,
+            retry_policy=RETRIES,
+            summary=key and key[:100],
+        )
+        return self._pacer.start(len(packed.payload.data), launch)
 
 
 class _Outbound(worker.WorkflowOutboundInterceptor):

@@ -17,6 +17,7 @@ READ = "waitrow.read"
 CANCEL = "waitrow.cancel"
 WAKE = "waitrow.wake"
 LINEAGE = "waitrow-lineage"
+QUEUE_SUFFIX = ".waitrow"  # After a workflow's task queue, it names that of the activities above.
 
 
 class Lineage(msgspec.Struct):

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
@@ -13,6 +14,7 @@ from ..waits.options import declare
 from ..workflows.errors import WaitRefused
 from .activities import Activities
 from .host import HostInterceptor
+from .messages import QUEUE_SUFFIX
 from .relay import Relay, as_outage
 from .routes import Routes
 from .watcher import Watcher
@@ -49,11 +51,31 @@ class WaitrowPlugin(SimplePlugin):
         if self._engine is None:
             raise SetupError("A worker's plugin needs an open engine: WaitrowPlugin(engine).")
         config = super().configure_worker(config)
-        ours = Activities(self._engine, self._routes)
-        config["activities"] = [*config.get("activities", ()), ours.register, ours.read, ours.cancel]
+        if (theirs := config.get("activities")) and config.get("workflows"):
+            # It polls this queue for activities anyway, and a history may have ours pending there.
+            config["activities"] = [*theirs, *self._activities(config["task_queue"])]
         return config
 
+    def _activities(self, task_queue: str) -> list[Callable[..., Any]]:
+        assert self._engine
+        ours = Activities(self._engine, self._routes, task_queue)
+        return [ours.register, ours.read, ours.cancel]
+
+    def _companion(self, worker: Worker) -> Worker:
+        """Runs our activities on a queue of their own. On the user's, it would be handed theirs too."""
+        config = worker.config()
+        return Worker(
+            worker.client,
+            task_queue=worker.task_queue + QUEUE_SUFFIX,
+            activities=self._activities(worker.task_queue),
+            interceptors=config["interceptors"],
+            identity=config["identity"],
+            graceful_shutdown_timeout=config["graceful_shutdown_timeout"],
+        )
+
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        if not worker.config(active_config=True)["workflows"]:
+            return await next(worker)  # Such as the companion, when the plugin was given to the client.
         assert self._engine
         services = self._engine.services
         relay = Relay(services, worker.client)
@@ -68,5 +90,6 @@ class WaitrowPlugin(SimplePlugin):
             async with (
                 services.loops.running("The Temporal relay", lambda: turn(relay)),
                 services.loops.running("The Temporal watcher", lambda: turn(watcher)),
+                self._companion(worker),
             ):
-                await next(worker)
+                return await next(worker)

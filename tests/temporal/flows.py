@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from pydantic import BaseModel
 from temporalio import workflow
+from temporalio.common import RetryPolicy
 
 from waitrow.engine import WaitRefused, WaitrowError, conditional, conditional_accumulator, first
 
@@ -124,4 +125,31 @@ class Steered:
                     return await asyncio.gather(*waits)
 
 
-WORKFLOWS = [Scenario, Pack, Weigh, Oversized, Steered]
+@workflow.defn
+class Gather:
+    """Waits on many rows at once, each with an envelope of `size`, and returns the size of each answer."""
+
+    @workflow.run
+    async def run(self, count, size):
+        envelope = {"text": "x" * size}
+        answers = await asyncio.gather(*(conditional(f"wait {n}", envelope=envelope) for n in range(count)))
+        return [answer and len(answer["text"]) for answer in answers]
+
+
+@workflow.defn
+class Busy:
+    """Runs activities of the user's own, none of which may fail, and then waits."""
+
+    @workflow.run
+    async def run(self, count):
+        once = {
+            "start_to_close_timeout": timedelta(minutes=1),
+            "retry_policy": RetryPolicy(maximum_attempts=1),
+        }
+        doubled = await asyncio.gather(
+            *(workflow.execute_activity("double", n, **once) for n in range(count))
+        )
+        return [sum(doubled), await conditional("wait")]
+
+
+WORKFLOWS = [Scenario, Pack, Weigh, Oversized, Steered, Gather, Busy]

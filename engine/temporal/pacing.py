@@ -1,0 +1,61 @@
+"""Starting a run's activities no faster than Temporal takes them. This is workflow code."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+from temporalio import workflow
+from temporalio.common import RawValue
+
+from ..core import limits
+
+# By default Temporal allows 2,000 pending activities, and 4 MB in the message that schedules some.
+# The rest is left for the workflow's own.
+MOST_PENDING = 500
+MOST_BYTES = 2 * limits.MIB
+PACED = "waitrow-paced"
+
+Launch = Callable[[], asyncio.Future[RawValue]]
+
+
+class Pacer:
+    """Starts activities in the order asked: at once while there is room, and then as others end."""
+
+    def __init__(self) -> None:
+        self._pending = 0
+        self._bytes = 0
+        self._line: deque[tuple[int, asyncio.Future[None]]] = deque()
+
+    def start(self, size: int, launch: Launch) -> asyncio.Future[RawValue]:
+        # A history that was recorded with no pacing must replay with none.
+        if (self._line or not self._has_room(size)) and workflow.patched(PACED):
+            turn = asyncio.get_running_loop().create_future()
+            self._line.append((size, turn))
+            return asyncio.create_task(self._after(turn, size, launch))
+        self._take(size)
+        return self._launch(size, launch)
+
+    async def _after(self, turn: asyncio.Future[None], size: int, launch: Launch) -> RawValue:
+        await turn
+        return await self._launch(size, launch)
+
+    def _has_room(self, size: int) -> bool:
+        return not self._pending or (self._pending < MOST_PENDING and self._bytes + size <= MOST_BYTES)
+
+    def _take(self, size: int) -> None:
+        self._pending += 1
+        self._bytes += size
+
+    def _launch(self, size: int, launch: Launch) -> asyncio.Future[RawValue]:
+        activity = launch()
+        activity.add_done_callback(lambda _: self._release(size))
+        return activity
+
+    def _release(self, size: int) -> None:
+        self._pending -= 1
+        self._bytes -= size
+        while self._line and self._has_room(self._line[0][0]):
+            size, turn = self._line.popleft()
+            if not turn.cancelled():
+                self._take(size)
+                turn.set_result(None)
