@@ -10,7 +10,8 @@ import asyncpg
 
 from ..core.errors import SetupError, Unavailable
 from ..core.tasks import cancel_all, forever, wait_for
-from .pool import CONNECT_SECONDS, MALFORMED_URL, OUTAGES, Connection, Database
+from .address import address_of, why_unreachable
+from .pool import CONNECT_SECONDS, OUTAGES, Connection, Database
 
 Topic = Literal["changes", "runs"]
 CHANNEL = "waitrow"
@@ -107,16 +108,16 @@ class Doorbell:
     async def _listen_until_lost(self) -> None:
         try:
             connection = await asyncpg.connect(
-                self._url,
+                **address_of(self._url, "its URL"),
                 timeout=CONNECT_SECONDS,
                 statement_cache_size=0,
                 server_settings={"application_name": "waitrow listener"},
             )
-        except ValueError:
-            self._unreachable = f"its URL {MALFORMED_URL.removesuffix('.')}"
+        except SetupError as error:
+            self._unreachable = str(error).removesuffix(".")
             raise Unavailable(self._unreachable) from None
         except (*OUTAGES, asyncpg.PostgresError) as error:
-            self._unreachable = f"cannot connect: {str(error) or 'it did not answer'}"
+            self._unreachable = f"cannot connect: {why_unreachable(error)}"
             raise Unavailable(self._unreachable) from error
         self._unreachable = None
         lost = asyncio.Event()

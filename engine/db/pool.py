@@ -14,6 +14,7 @@ from typing_extensions import TypeForm
 
 from ..core.errors import LimitExceeded, SetupError, TimedOut, Unavailable, WaitrowError
 from ..settings import EngineSettings
+from .address import address_of, why_unreachable
 from .joining import Joined
 
 T = TypeVar("T")
@@ -24,7 +25,6 @@ else:
     Connection = asyncpg.Connection
 
 CONNECT_SECONDS = 10
-MALFORMED_URL = "is not a valid postgresql:// URL. Percent-encode any special characters in the password."
 OUTAGES = (
     OSError,
     asyncpg.InterfaceError,
@@ -35,6 +35,13 @@ OUTAGES = (
     asyncpg.PostgresSystemError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.TransactionRollbackError,
+)
+_REFUSED_LOGIN = (
+    asyncpg.InvalidAuthorizationSpecificationError,  # A changed password, NOLOGIN or pg_hba.conf.
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ObjectNotInPrerequisiteStateError,
+    asyncpg.InternalServerError,  # How hosts' proxies refuse.
 )
 LOST_STATEMENT = (asyncpg.InvalidSQLStatementNameError, asyncpg.DuplicatePreparedStatementError)
 BEHIND_A_POOLER = (
@@ -88,6 +95,23 @@ async def _keep_session(connection: object) -> None:
     """Nothing keeps session state, so the pool's reset would be a wasted round trip."""
 
 
+async def _why_unfit(connection: Connection) -> str | None:
+    """What would let waitrow start on this database, and then fail its calls."""
+    if (encoding := connection.get_settings().server_encoding) != "UTF8":
+        return (
+            f"The database's encoding is {encoding}, and waitrow needs UTF8. "
+            "Use one made with `CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0`."
+        )
+    isolation = await connection.fetchval("show default_transaction_isolation", timeout=CONNECT_SECONDS)
+    if isolation != "read committed":
+        return (
+            f"The database's default_transaction_isolation is {isolation}, which waitrow cannot change "
+            "through a pooler. Run `ALTER ROLE name SET default_transaction_isolation = 'read committed'` "
+            "for waitrow's role, and have the pooler reconnect."
+        )
+    return None
+
+
 class Database:
     def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
         self.pool = pool
@@ -109,7 +133,7 @@ class Database:
 
         try:
             pool = await asyncpg.create_pool(
-                url,
+                **address_of(url, "WAITROW_DATABASE_URL"),
                 min_size=0,  # With a floor, asyncpg logs a traceback for each try during an outage.
                 max_size=settings.pool_size,
                 init=track,
@@ -118,15 +142,18 @@ class Database:
                 statement_cache_size=0 if pooled else 100,
                 server_settings=session if pooled else session | _DIRECT_SESSION,
             )
-            await pool.release(await pool.acquire())
-        except ValueError:
-            raise SetupError(f"WAITROW_DATABASE_URL {MALFORMED_URL}") from None  # The cause may quote it.
+            async with pool.acquire() as connection:
+                unfit = await _why_unfit(connection)
+        except LOST_STATEMENT as error:
+            raise SetupError(BEHIND_A_POOLER) from error
         except (*OUTAGES, asyncpg.PostgresError) as error:
-            reason = str(error) or "it did not answer"
+            reason = why_unreachable(error)
             refused_setting = "unsupported startup parameter" in reason and not pooled
             remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."
             raise SetupError(f"Cannot open the database: {reason}. {remedy}") from error
         try:
+            if unfit:
+                raise SetupError(unfit)
             yield cls(pool, settings, opened)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await pool.close()
@@ -192,8 +219,13 @@ class Database:
 
     async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
         # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.
-        async with asyncio.timeout(CONNECT_SECONDS):
-            connection = await self.pool.acquire()
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                connection = await self.pool.acquire()
+        except _REFUSED_LOGIN as error:
+            raise Unavailable(
+                f"The database refused waitrow's login (SQLSTATE {error.sqlstate}). Try again."
+            ) from error
         fetch = partial(connection.fetchval, statement, *values, timeout=self.settings.statement_seconds)
         try:
             try:

@@ -5,10 +5,8 @@ Processes share it through three file locks, which the kernel frees however thei
 by whoever is starting or stopping it.
 """
 
-import fcntl
 import logging
 import os
-import pwd
 import re
 import shutil
 import signal
@@ -20,7 +18,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 from urllib.parse import quote
 
 from ..core.errors import SetupError
@@ -54,6 +52,11 @@ _PATIENCE_SECONDS = 300  # Recovery after a crash can be slow.
 @contextmanager
 def private_postgres(data_dir: Path) -> Iterator[str]:
     """The URL of the Postgres in `data_dir`. The first process in starts it; the last one out stops it."""
+    if sys.platform == "win32":
+        raise SetupError(
+            "The private Postgres does not run on Windows. Set WAITROW_DATABASE_URL, "
+            "or in tests override the fixture `waitrow_postgres`."
+        )
     with ExitStack() as stack:
         try:
             data_dir = data_dir.expanduser().resolve()
@@ -131,6 +134,8 @@ class Programs:
 
 def _account(data: Path) -> dict[str, Any]:
     """Whom to run Postgres as, since it refuses to be root."""
+    import pwd  # Not at the top, since Windows has none.
+
     if os.geteuid() != 0:
         return {}
     if data.exists() and (owner := data.stat()).st_uid != 0:
@@ -158,7 +163,7 @@ class _Server:
             left = threading.Event()
             try:
                 with self._turn():
-                    fcntl.flock(users, fcntl.LOCK_SH)
+                    _flock(users, "shared")
                     self._ensure_running(sockets)
                 threading.Thread(target=self._revive, args=(sockets, left), daemon=True).start()
                 yield sockets
@@ -167,7 +172,7 @@ class _Server:
                 with suppress(FileNotFoundError), self._turn():
                     if _try_lock(users):
                         self._stop()
-                    fcntl.flock(users, fcntl.LOCK_UN)
+                    _flock(users, "free")
 
     def _lock(self, name: str) -> IO[bytes]:
         return (self.home / f"{name}.lock").open("ab")
@@ -175,7 +180,7 @@ class _Server:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self._lock("turn") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+            _flock(turn, "alone")
             yield
 
     def _is_alive(self) -> bool:
@@ -196,7 +201,7 @@ class _Server:
 
     def _start(self) -> None:
         with self._lock("server") as lock, self.log.open("ab") as output:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            _flock(lock, "alone")
             held = [lock.fileno()]
             if not self.data.exists():
                 draft = self.home / "draft"  # So that an interrupted initdb leaves no half-made cluster.
@@ -251,9 +256,16 @@ class _Server:
         return SetupError(f"The private Postgres did not {action}: {cause}. Its log is {self.log}.")
 
 
+def _flock(file: IO[bytes] | int, how: Literal["shared", "alone", "free"], wait: bool = True) -> None:
+    import fcntl  # Not at the top, since Windows has none.
+
+    mode = {"shared": fcntl.LOCK_SH, "alone": fcntl.LOCK_EX, "free": fcntl.LOCK_UN}[how]
+    fcntl.flock(file, mode if wait else mode | fcntl.LOCK_NB)
+
+
 def _try_lock(file: IO[bytes]) -> bool:
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _flock(file, "alone", wait=False)
     except BlockingIOError:
         return False
     return True
@@ -268,7 +280,7 @@ def _short_path(directory: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="waitrow-", dir="/tmp") as folder, ExitStack() as stack:
         handle = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, handle)
-        fcntl.flock(handle, fcntl.LOCK_SH)  # systemd's cleaning of /tmp spares a locked directory.
+        _flock(handle, "shared")  # systemd's cleaning of /tmp spares a locked directory.
         link = Path(folder, "socket")
         link.symlink_to(directory)
         yield link

@@ -126,7 +126,11 @@ async def test_the_manuals_remedy_for_another_default_isolation_level(provider):
     name = provider.database(
         f"{CREATE_SCHEMA} ALTER DATABASE {{name}} SET default_transaction_isolation = 'serializable'"
     )
-    await execute(provider.cluster.url, re.search(r"`(ALTER ROLE .*?)`", MANUAL.text)[1])
+    with pytest.raises(SetupError, match="default_transaction_isolation is serializable"):
+        async with Site(provider.url(name, provider.pooler_port), provider.url(name)).engine():
+            pass
+    reconnect = f"SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = '{name}'"
+    await execute(provider.cluster.url, re.search(r"`(ALTER ROLE .*?)`", MANUAL.text)[1], reconnect)
     try:
         async with Site(provider.url(name, provider.pooler_port), provider.url(name)).engine() as engine:
             assert (await engine.create_escalation(role="bin")).ok
