@@ -16,6 +16,7 @@ from ..core.results import Violation
 from ..db.joining import Joined
 from ..db.pool import Database, decode
 from .commands import verb_of
+from .row_rules import Conditional, RowRules
 
 _GUESSES = 4
 
@@ -29,9 +30,10 @@ class Unchecked:
     payload: str
 
 
-def _compile(schema: Any) -> jsonschema_rs.Validator:
+def _compile(schema: Any, keywords: Any = None) -> jsonschema_rs.Validator:
     return jsonschema_rs.validator_for(
         schema,
+        keywords=keywords,
         validate_formats=True,
         offline=True,  # A form must never make the server fetch a URL or read a file.
         pattern_options=jsonschema_rs.RegexOptions(),  # Linear time, so no payload can stall the server.
@@ -39,8 +41,7 @@ def _compile(schema: Any) -> jsonschema_rs.Validator:
     )
 
 
-def check_schema(argument: str, text: msgspec.Raw) -> None:
-    schema = msgspec.json.decode(text)
+def check_schema(argument: str, schema: Any) -> None:
     if not isinstance(schema, dict | bool):
         raise BadInput(Violation([argument], "must be a JSON Schema: an object, true or false"))
     try:
@@ -64,12 +65,30 @@ def _name(form: str, part: str, payload: bytes | msgspec.Raw) -> str:
     return f"{form} {part} {hashlib.sha256(payload).hexdigest()}"
 
 
+class _Judge:
+    """Gives verdicts by one part of one form."""
+
+    def __init__(self, schema: Any) -> None:
+        self._validator = _compile(schema)
+        self._rules = RowRules(schema, _compile) if RowRules.may_be_in(schema) else None
+
+    def if_fitting(self, payload: Any) -> list[Conditional] | None:
+        if not self._validator.is_valid(payload):
+            return None
+        return self._rules.of(payload) if self._rules else []
+
+    def verdict(self, payload: Any) -> list[Violation] | list[Conditional]:
+        if (conditions := self.if_fitting(payload)) is not None:
+            return conditions
+        return [*map(_violation, islice(self._validator.iter_errors(payload), limits.VIOLATIONS))]
+
+
 class Forms:
     """Attaches verdicts to commands. Form versions never change, so their validators are kept."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._validators: LRUCache[tuple[str, str], jsonschema_rs.Validator] = LRUCache(1024)
+        self._judges: LRUCache[tuple[str, str], _Judge] = LRUCache(1024)
         self._recent: LRUCache[tuple[str, str], deque[str]] = LRUCache(1024)
 
     def guess(self, command: dict[str, Any]) -> None:
@@ -77,26 +96,25 @@ class Forms:
         part = verb_of(command).fits
         for form in self._recent.get((command["namespace"], part), ()):
             payload = command.get("payload", b"{}")
-            validator = self._validators.get((form, part))
-            if validator and validator.is_valid(msgspec.json.decode(payload)):
-                command.setdefault("verdicts", {})[_name(form, part, payload)] = []
+            judge = self._judges.get((form, part))
+            if judge and (verdict := judge.if_fitting(msgspec.json.decode(payload))) is not None:
+                command.setdefault("verdicts", {})[_name(form, part, payload)] = verdict
 
     async def check(
         self, command: dict[str, Any], wanted: list[Unchecked], connection: Joined | None = None
     ) -> None:
         verdicts = command.setdefault("verdicts", {})
         for each in wanted:
-            validator = await self._validator(each.form, each.part, connection)
-            errors = validator.iter_errors(msgspec.json.decode(each.payload))
+            judge = await self._judge(each.form, each.part, connection)
             name = _name(each.form, each.part, each.payload.encode())
-            verdicts[name] = [*map(_violation, islice(errors, limits.VIOLATIONS))]
+            verdicts[name] = judge.verdict(msgspec.json.decode(each.payload))
             recent = self._recent.setdefault((command["namespace"], each.part), deque(maxlen=_GUESSES))
             if each.form not in recent:
                 recent.append(each.form)
 
-    async def _validator(self, form: str, part: str, connection: Joined | None) -> jsonschema_rs.Validator:
-        if (form, part) not in self._validators:
+    async def _judge(self, form: str, part: str, connection: Joined | None) -> _Judge:
+        if (form, part) not in self._judges:
             # On the write's own connection, whose transaction may have saved the form.
             text = await self._database.call("read_schema", form, part, connection=connection)
-            self._validators[form, part] = _compile(decode(object, text))
-        return self._validators[form, part]
+            self._judges[form, part] = _Judge(decode(object, text))
+        return self._judges[form, part]

@@ -1,16 +1,21 @@
 """Forms: the JSON Schemas that a role's answers must fit, in versions that never change."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any
 
+import msgspec
 from typing_extensions import Doc
 
 from ..calls.declare import command, query
 from ..calls.selection import From
 from ..calls.verdicts import check_schema
+from ..core import limits
+from ..core.errors import BadInput
 from ..core.results import Result
 from ..core.shapes import Uuid
 from ..core.values import Json, Key, Version
+from .spelling import near_misses
 
 Role = Annotated[Key, Doc("The role that the form belongs to.")]
 AtVersion = Annotated[Version | None, Doc("The version, by default the latest.")]
@@ -42,9 +47,16 @@ def save_form(
     role: Role, schema: Annotated[Json, _SCHEMA], item_schema: Annotated[Json | None, _ITEM_SCHEMA] = None
 ) -> None:
     """Append a version of a role's form, unless it equals the latest. For admins."""
-    check_schema("schema", schema)
+    _check("schema", schema)
     if item_schema is not None:
-        check_schema("itemSchema", item_schema)
+        _check("itemSchema", item_schema)
+
+
+def _check(argument: str, text: msgspec.Raw) -> None:
+    schema = msgspec.json.decode(text)
+    check_schema(argument, schema)
+    if misses := [*islice(near_misses(schema, [argument]), limits.VIOLATIONS)]:
+        raise BadInput(*misses)
 
 
 @query

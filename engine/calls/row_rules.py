@@ -1,0 +1,102 @@
+"""The keywords whose meaning depends on the row: `x-options` and `readOnly`.
+
+A verdict knows only the form and the payload. So for these it holds a violation with the condition that
+would excuse it, and `waitrow.unexcused` tests that against the row, under its lock.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jsonschema_rs
+import msgspec
+
+Path = tuple[str, ...]
+Conditional = dict[str, Any]
+
+
+def is_lookup_path(source: object) -> bool:
+    return isinstance(source, str) and source.startswith("lookup.") and all(source.split("."))
+
+
+def _names_null(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    kinds = schema.get("type")
+    branches = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    return "null" in (kinds if isinstance(kinds, list) else [kinds]) or any(map(_names_null, branches))
+
+
+class _NoOptions:
+    """`x-options` as if its list were empty. A value that fits even so needs no list."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
+        self._applies = is_lookup_path(value)
+        self._may_be_null = _names_null(parent_schema)
+
+    def validate(self, instance: Any) -> None:
+        if self._applies and not (instance is None and self._may_be_null):
+            raise ValueError
+
+
+class RowRules:
+    def __init__(self, schema: Any, compile: Callable[..., jsonschema_rs.Validator]) -> None:
+        self._schema = schema
+        self._annotating = compile(schema)
+        self._optionless = compile(schema, keywords={"x-options": _NoOptions})
+
+    @staticmethod
+    def may_be_in(schema: Any) -> bool:
+        text = msgspec.json.encode(schema)
+        return b'"x-options":' in text or b'"readOnly":true' in text
+
+    def of(self, payload: Any) -> list[Conditional]:
+        """For a payload that otherwise fits."""
+        notes = defaultdict[Path, list[dict[str, Any]]](list)
+        for each in self._annotating.evaluate(payload).annotations():
+            if isinstance(each["annotations"], dict):
+                const = _at(self._schema, (*_steps(each["schemaLocation"]), "const"))
+                notes[_steps(each["instanceLocation"])].append({"default": const} | each["annotations"])
+        return [*_read_only(notes), *self._choices(payload, notes)]
+
+    def _choices(self, payload: Any, notes: dict[Path, list[dict[str, Any]]]) -> Iterator[Conditional]:
+        needy = {tuple(map(str, error.instance_path)) for error in self._optionless.iter_errors(payload)}
+        for path, found in notes.items():
+            sources = sorted({note["x-options"] for note in found if is_lookup_path(note.get("x-options"))})
+            if not sources or not any(path[:length] in needy for length in range(len(path) + 1)):
+                continue
+            value = _at(payload, path)
+            if value is None and path not in needy:
+                continue
+            message = f"is not one of the options in {' or '.join(sources)}"[:500]
+            places = [(*path, str(n)) for n in range(len(value))] if isinstance(value, list) else [path]
+            yield from ({"path": place, "message": message, "unless_in": sources} for place in places)
+
+
+def _read_only(notes: dict[Path, list[dict[str, Any]]]) -> Iterator[Conditional]:
+    for path, found in notes.items():
+        if any(note.get("readOnly") is True for note in found):
+            # As on the board, a group's default outranks its fields' own.
+            defaults = (
+                _at(note.get("default"), path[length:])
+                for length in range(len(path) + 1)
+                for note in notes.get(path[:length], ())
+            )
+            yield {
+                "path": path,
+                "message": "is read-only: send the value that the row prefills, or leave it out",
+                "unless_prefilled": next((each for each in defaults if each is not None), None),
+            }
+
+
+def _steps(pointer: str) -> Path:
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
+
+
+def _at(value: Any, path: Path) -> Any:
+    for step in path:
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
