@@ -1,0 +1,66 @@
+"""Revoking a subject's tokens. Each server keeps a copy of the list, so a request never waits to ask."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+from weakref import WeakValueDictionary
+
+from typing_extensions import Doc
+
+from ..calls.declare import command
+from ..calls.session import Services
+from ..core.caller import Caller
+from ..core.results import SaveResult
+from ..core.values import Name
+from ..db.pool import Database
+
+POLL_SECONDS = 1.0
+PAGE = 10_000
+
+_Subject = tuple[str, str | None]
+
+
+@command("revoke_tokens", SaveResult, alone=True, destructive=True)
+def revoke_tokens(sub: Annotated[Name, Doc("The tokens' `sub`.")]) -> None:
+    """End every token issued to a subject so far, and its open streams, within 5 seconds. For admins."""
+
+
+class Revocations:
+    def __init__(self) -> None:
+        self._revoked_at: dict[_Subject, float] = {}
+        self._bells = WeakValueDictionary[_Subject, asyncio.Event]()
+        self._known = 0
+
+    @asynccontextmanager
+    async def following(self, services: Services) -> AsyncIterator[None]:
+        """The copy is whole when the block begins, and is kept so until it ends."""
+
+        async def turn() -> None:
+            await asyncio.sleep(POLL_SECONDS)
+            await self._catch_up(services.database)
+
+        await self._catch_up(services.database)
+        async with services.loops.running("Reading revoked tokens", turn, takes_work=False):
+            yield
+
+    def cover(self, caller: Caller, issued_at: float) -> bool:
+        """Whether the caller's token of this time is void."""
+        revoked_at = self._revoked_at.get((caller.namespace, caller.id))
+        return revoked_at is not None and issued_at <= revoked_at
+
+    async def until_covered(self, caller: Caller, issued_at: float) -> None:
+        while not self.cover(caller, issued_at):
+            await self._bells.setdefault((caller.namespace, caller.id), asyncio.Event()).wait()
+
+    async def _catch_up(self, database: Database) -> None:
+        while True:
+            page = await database.fetch(
+                list[tuple[int, str, str, float]], "revocations_after", self._known, PAGE
+            )
+            for number, namespace, sub, at in page:
+                self._known, self._revoked_at[namespace, sub] = number, at
+                if bell := self._bells.pop((namespace, sub), None):
+                    bell.set()
+            if len(page) < PAGE:
+                return

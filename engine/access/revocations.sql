@@ -1,0 +1,24 @@
+-- Revoking a subject's tokens, and telling servers of it.
+
+-- Tokens carry real times, so this reads the real clock and not `waitrow.clock`.
+create or replace function waitrow.on_revoke_tokens(c waitrow.command, sub text) returns waitrow.answer
+language plpgsql as $$
+begin
+  if c.writes is not null then
+    return waitrow.refusal('forbidden', 'Only admins may revoke tokens.');
+  end if;
+  perform pg_advisory_xact_lock(hashtext('waitrow revocations'), 0);
+  -- Numbers keep up with the clock, so that they still rise after a restore to an earlier state.
+  insert into waitrow.revocations as r (namespace, sub, at, number)
+  select c.namespace, on_revoke_tokens.sub, clock_timestamp(),
+         greatest(max(number) + 1, extract(epoch from clock_timestamp()) * 1000000)
+  from waitrow.revocations
+  on conflict on constraint revocations_pkey do update set at = greatest(r.at, excluded.at), number = excluded.number;
+  return waitrow.answer('updated', true);
+end $$;
+
+create or replace function waitrow.revocations_after(known bigint, most int) returns json
+language sql stable set enable_seqscan = off set jit = off as $$
+  select coalesce(json_agg(json_build_array(number, namespace, sub, extract(epoch from at)) order by number), '[]')
+  from (select * from waitrow.revocations where number > known order by number limit most) page
+$$;
