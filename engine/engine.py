@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .access import revocations
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
@@ -105,6 +106,7 @@ class Engine(Session):
     # Webhooks
 
     # Access
+    revoke_tokens = revocations.revoke_tokens
 
     # Upkeep
     prune = pruning.prune

@@ -1,5 +1,6 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
 from .core import limits
@@ -39,6 +40,7 @@ __all__ = [
     "Operation",
     "Pick",
     "Query",
+    "Revocations",
     "Scalar",
     "Selection",
     "Shape",

@@ -8,23 +8,28 @@ $$;
 
 -- The transactions that `publisher` has yet to see. Looking only there skips the outbox's dead rows,
 -- which pile up while a long transaction holds back vacuum. Ids mean nothing on another server.
-create or replace function waitrow.unseen(out since xid8, out open xid8[]) language sql stable as $$
-  select coalesce(pg_snapshot_xmax(seen), '0'), array(select pg_snapshot_xip(seen))
-  from (select case when server_started = pg_postmaster_start_time() then snapshot end from waitrow.publisher) p (seen)
-$$;
+create or replace function waitrow.unseen(out since xid8, out open xid8[], out number bigint)
+language plpgsql stable set enable_seqscan = off as $$
+begin
+  select coalesce(pg_snapshot_xmax(seen), '0'), array(select pg_snapshot_xip(seen)), latest into since, open, number
+  from (select case when server_started = pg_postmaster_start_time() then snapshot end, p.number
+        from waitrow.publisher p order by p.number desc limit 1) p (seen, latest);
+end $$;
 
 -- Moves committed events from the outbox to the log, and returns the cursor of its end.
 -- A row's events get their outbox ids under its lock, so that order is their version order.
 create or replace function waitrow.publish() returns json
-language plpgsql set plan_cache_mode = force_generic_plan set jit = off as $$
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
   todo record := waitrow.unseen();
 begin
   if waitrow.outbox_has(todo.since, todo.open) then
-    perform from waitrow.publisher for update;
+    perform pg_advisory_xact_lock(hashtext('waitrow publisher'), 0);
     todo := waitrow.unseen();
     update waitrow.publisher
-    set snapshot = waitrow.drain_outbox(todo.since, todo.open), server_started = pg_postmaster_start_time();
+    set snapshot = waitrow.drain_outbox(todo.since, todo.open), server_started = pg_postmaster_start_time(),
+        number = number + 1
+    where number = todo.number;
   end if;
   return (select to_json(waitrow.cursor(position, at)) from waitrow.events order by position desc limit 1);
 end $$;
@@ -32,7 +37,9 @@ end $$;
 create or replace function waitrow.outbox_has(since xid8, open xid8[]) returns boolean
 language plpgsql set enable_seqscan = off as $$
 begin
-  return exists (select from waitrow.outbox where txid >= since or txid = any(open));
+  -- Apart, since with `or` the planner would rather read the whole index.
+  return exists (select from waitrow.outbox where txid >= since)
+      or exists (select from waitrow.outbox where txid = any(open));
 end $$;
 
 create or replace function waitrow.drain_outbox(since xid8, open xid8[]) returns pg_snapshot

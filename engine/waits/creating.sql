@@ -36,7 +36,7 @@ begin
   end if;
   for item in select * from json_to_recordset(d.filled) f (item_key text, payload json, actor text) loop
     bytes := bytes + waitrow.entry_size(item.item_key, item.payload, item.actor);
-    a := waitrow.unless_valid(e, c, 'schema', item.payload, array['filled', item.item_key]);
+    a := waitrow.unless_valid(e, c, 'schema', item.payload, array['filled', item.item_key], d.envelope, d.lookups);
     if a.outcome is not null and a.unchecked is null then
       return a;
     end if;
