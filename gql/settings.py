@@ -67,11 +67,12 @@ class Settings(EngineSettings):
     jwt_secret: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
     jwks_url: HttpUrl | None = None
     jwt_issuer: str | None = None
-    jwt_audience: str | None = None
+    jwt_audience: str | None = Field(default=None, description="One, or several with commas between.")
     roles_claim: str = "roles"
     watch_claim: str = "watch"
     admin_claim: str = "admin"
-    namespace_claim: str = "namespace"
+    admin_role: str | None = Field(default=None, description="The role or group whose members are admins.")
+    namespace_claim: str | None = Field(default=None, description="Once set, every token must have it.")
 
     max_depth: PositiveInt = Field(default=15, description="How deep a query's fields may nest.")
     max_aliases: PositiveInt = Field(default=100, description="Aliases in one document.")

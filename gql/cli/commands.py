@@ -69,13 +69,9 @@ def worker(
 @configurable
 def demo(context: Context, host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
     """Serve sample work in motion, apart from real data and keys."""
-    from ..settings import Settings
     from . import processes
 
-    real = ("_url", "_secret", "_issuer", "_audience", "_claim")
-    defaults = {name: field.default for name, field in Settings.model_fields.items() if name.endswith(real)}
-    settings = _settings(context, **defaults)
-    processes.demo(settings.model_copy(update=defaults | {"data_dir": settings.data_dir / "demo"}))
+    processes.demo(_demo_settings(context))
 
 
 @configurable
@@ -88,12 +84,13 @@ def token(
     email: Annotated[str | None, Option(help="Recorded beside the id.")] = None,
     namespace: Annotated[str | None, Option(help="[default: default]")] = None,
     expires_in: Annotated[str, Option(metavar="DURATION", help="Such as 30m or 90d.")] = "24h",
+    demo: Annotated[bool, Option("--demo", help="For `waitrow demo`, which has its own key.")] = False,
     data_dir: DataDir = None,
 ) -> None:
     """Print a token."""
     from ..web.auth import Authenticator
 
-    authenticator = Authenticator(_settings(context))
+    authenticator = Authenticator(_demo_settings(context) if demo else _settings(context))
     print(authenticator.issue(sub, role or (), watch or (), admin, email, namespace, expires_in))
 
 
@@ -145,6 +142,16 @@ def graphiql_assets(directory: Annotated[Path, Argument(metavar="DIR")]) -> None
 
     fetch_graphiql(directory)
     print(f"Fetched. Serve them with WAITROW_GRAPHIQL_DIR={directory.resolve()}")
+
+
+def _demo_settings(context: Context) -> "Settings":
+    """The settings, less whatever names real data and keys."""
+    from ..settings import Settings
+
+    real = ("_url", "_secret", "_issuer", "_audience", "_claim", "_role")
+    defaults = {name: field.default for name, field in Settings.model_fields.items() if name.endswith(real)}
+    settings = _settings(context, **defaults)
+    return settings.model_copy(update=defaults | {"data_dir": settings.data_dir / "demo"})
 
 
 def _settings(context: Context, **fixed: Any) -> "Settings":

@@ -1,10 +1,18 @@
 """The custom scalars. Input passes through to the engine, which names what is wrong with it."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NewType
 
 import strawberry
-from graphql import Undefined, ValueNode, value_from_ast_untyped
+from graphql import (
+    GraphQLError,
+    ListValueNode,
+    ObjectValueNode,
+    ValueNode,
+    VariableNode,
+    value_from_ast_untyped,
+)
 from strawberry.scalars import JSON
 from strawberry.types.scalar import ScalarDefinition
 
@@ -24,16 +32,27 @@ ANNOTATIONS: dict[str, Any] = {
 
 
 def _json_literal(node: ValueNode, variables: dict[str, Any] | None = None) -> object:
-    return _defined(value_from_ast_untyped(node, variables))
+    """Leaving out a variable that was not sent would widen a filter, or change a payload."""
+    if variables is not None:  # It is None while a document is validated.
+        for name in _variables_in(node):
+            if name not in variables:
+                raise GraphQLError(
+                    f"The variable ${name} is used inside a JSON value, but was not sent.",
+                    node,
+                    extensions={"code": "BAD_INPUT"},
+                )
+    return value_from_ast_untyped(node, variables)
 
 
-def _defined(value: object) -> object:
-    """A variable that was not given leaves its key out, as it does in an input object."""
-    if isinstance(value, dict):
-        return {key: _defined(inner) for key, inner in value.items() if inner is not Undefined}
-    if isinstance(value, list):
-        return [None if inner is Undefined else _defined(inner) for inner in value]
-    return value
+def _variables_in(node: ValueNode) -> Iterator[str]:
+    if isinstance(node, VariableNode):
+        yield node.name.value
+    elif isinstance(node, ListValueNode):
+        for value in node.values:
+            yield from _variables_in(value)
+    elif isinstance(node, ObjectValueNode):
+        for field in node.fields:
+            yield from _variables_in(field.value)
 
 
 def _moment(value: object) -> datetime:

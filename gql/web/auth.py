@@ -1,16 +1,18 @@
 """From a bearer token to a caller."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import jwt
 from cachetools import FIFOCache
 
 from waitrow.engine import BadInput, Caller, SetupError, WaitrowError
-from waitrow.engine.interface import Duration, parse
+from waitrow.engine.interface import Duration, Revocations, parse
 
 from ..settings import Settings
 from .keys import REFRESH_SECONDS, KeySet, stored_secret
@@ -19,6 +21,7 @@ LEEWAY_SECONDS = 60
 LONGEST_HEADER = 64 * 1024
 REMEMBERED_TOKENS = 10_000
 FAR_FUTURE = 2**37  # Later expiries overflow timers and dates.
+UNDATED = -math.inf  # A token with no `iat` may be older than any revocation.
 
 
 class Unauthenticated(WaitrowError):
@@ -34,12 +37,20 @@ class Unauthenticated(WaitrowError):
 class Session:
     caller: Caller
     expires_at: float
-    until_revoked: Callable[[], Awaitable[None]] | None = None
+    until_revoked: Callable[[], Awaitable[None]] | None = field(default=None, compare=False)
+    issued_at: float = UNDATED
 
 
 class Authenticator:
     def __init__(self, settings: Settings) -> None:
+        self.revocations = Revocations()
         self._settings = settings
+        self._audiences = [
+            name for each in (settings.jwt_audience or "").split(",") if (name := each.strip())
+        ]
+        self._namespace_claim = settings.namespace_claim or "namespace"
+        # Where `admin_role` is looked for.
+        self._groups_claim = settings.roles_claim if settings.admin_claim == "admin" else settings.admin_claim
         self._verified: FIFOCache[str, tuple[Session, float]] = FIFOCache(REMEMBERED_TOKENS)
         self._keys: KeySet | str
         if settings.jwks_url:
@@ -54,13 +65,21 @@ class Authenticator:
         if not isinstance(authorization_header, str):
             raise Unauthenticated("Sign in: send `Authorization: Bearer <token>`.")
         known = self._verified.get(authorization_header)
-        if known and time.time() < known[1]:
-            return known[0]
-        session = self._session(await self._claims(_token_in(authorization_header)))
-        if known and known[0] == session:
+        session = known[0] if known and time.time() < known[1] else await self._verify(authorization_header)
+        if self.revocations.cover(session.caller, session.issued_at):
+            raise Unauthenticated(
+                "The token's subject was revoked, and it has no `iat` claim to show that it is newer."
+                if session.issued_at == UNDATED
+                else "The token was revoked."
+            )
+        return session
+
+    async def _verify(self, header: str) -> Session:
+        session = self._session(await self._claims(_token_in(header)))
+        if (known := self._verified.get(header)) and known[0] == session:
             session = known[0]
         # Checking again now and then lets a provider withdraw a key.
-        self._verified[authorization_header] = session, min(session.expires_at, time.time() + REFRESH_SECONDS)
+        self._verified[header] = session, min(session.expires_at, time.time() + REFRESH_SECONDS)
         return session
 
     def issue(
@@ -80,20 +99,25 @@ class Authenticator:
             expires_in = expires_in.total_seconds()
         seconds: Any = parse(Duration, expires_in) if isinstance(expires_in, str) else expires_in
         settings, now = self._settings, time.time()
-        claims: dict[str, Any] = {"sub": sub, "iat": int(now), "exp": round(now + seconds, 3)}
+        # With its fraction, so that a token made just after a revocation is not taken for an older one.
+        claims: dict[str, Any] = {"sub": sub, "iat": now, "exp": round(now + seconds, 3)}
         if seconds >= LEEWAY_SECONDS:
             claims["exp"] = int(claims["exp"])
+        if namespace is None and settings.namespace_claim:
+            namespace = "default"
         for name, value in (
             ("iss", settings.jwt_issuer),
-            ("aud", settings.jwt_audience),
+            ("aud", self._audiences[0] if self._audiences else None),
             ("email", email),
             (settings.roles_claim, list(roles)),
             (settings.watch_claim, list(watch)),
-            (settings.admin_claim, admin),
-            (settings.namespace_claim, namespace),
+            (settings.admin_claim, admin and not settings.admin_role),
+            (self._namespace_claim, namespace),
         ):
             if value or value == "":
                 claims[name] = value
+        if admin and settings.admin_role:
+            claims[self._groups_claim] = [*claims.get(self._groups_claim, ()), settings.admin_role]
         self._caller(claims)  # Refuse now what the server would refuse later.
         return jwt.encode(claims, self._keys, "HS256")
 
@@ -111,9 +135,8 @@ class Authenticator:
                 key,
                 [algorithm],
                 issuer=self._settings.jwt_issuer,
-                audience=self._settings.jwt_audience,
                 leeway=LEEWAY_SECONDS,
-                options={"require": ["sub", "exp"], "verify_exp": False},
+                options={"require": ["sub", "exp"], "verify_exp": False, "verify_aud": False},
             )
         except jwt.PyJWTError as error:
             raise Unauthenticated(f"The token is not valid: {ascii(str(error))[1:-1][:200]}.") from None
@@ -126,7 +149,19 @@ class Authenticator:
             raise Unauthenticated("The token's `exp` claim must be a number.")
         if not expiry > time.time():
             raise Unauthenticated("The token has expired.")
-        return Session(self._caller(claims), float(min(expiry, FAR_FUTURE)))
+        self._require_audience(claims)
+        caller = self._caller(claims)
+        issued_at = claims["iat"] if type(claims.get("iat")) in (int, float) else UNDATED
+        until_revoked = partial(self.revocations.until_covered, caller, issued_at)
+        return Session(caller, float(min(expiry, FAR_FUTURE)), until_revoked, issued_at)
+
+    def _require_audience(self, claims: dict[str, Any]) -> None:
+        """With no `aud`, Cognito names the application in `client_id`, and Clerk in `azp`."""
+        name = next((name for name in ("aud", "client_id", "azp") if claims.get(name)), "aud")
+        if not self._audiences and not claims.get("aud"):
+            return
+        if not any(each in self._audiences for each in _listed(claims.get(name))):
+            raise Unauthenticated(f"The token's `{name}` claim does not match WAITROW_JWT_AUDIENCE.")
 
     def _caller(self, claims: dict[str, Any]) -> Caller:
         settings = self._settings
@@ -136,12 +171,19 @@ class Authenticator:
             "roles": settings.roles_claim,
             "watch": settings.watch_claim,
             "admin": settings.admin_claim,
-            "namespace": settings.namespace_claim,
+            "namespace": self._namespace_claim,
         }
-        fields = {field: value for field, name in names.items() if (value := _find(claims, name)) is not None}
-        for field in ("roles", "watch"):
-            if isinstance(fields.get(field), str):  # Some providers unwrap a list of one.
-                fields[field] = [fields[field]]
+        fields = {part: value for part, name in names.items() if (value := _find(claims, name)) is not None}
+        for part in ("roles", "watch"):
+            if isinstance(fields.get(part), str):  # Some providers unwrap a list of one.
+                fields[part] = [fields[part]]
+        if settings.namespace_claim and "namespace" not in fields:
+            raise Unauthenticated(
+                f"The token has no `{settings.namespace_claim}` claim to name its namespace."
+            )
+        if settings.admin_role:
+            groups = _listed(_find(claims, self._groups_claim))
+            fields["admin"] = fields.get("admin") is True or settings.admin_role in groups
         if not isinstance(fields.get("admin", False), bool):
             raise Unauthenticated(f"The token's `{names['admin']}` claim must be true or false.")
         try:
@@ -151,6 +193,10 @@ class Authenticator:
             claim = names[fault.path[0]]
             raise Unauthenticated(f"The token's `{claim}` claim is not valid: {fault.message}.") from None
         return caller
+
+
+def _listed(claim: object) -> list[object]:
+    return claim if isinstance(claim, list) else [claim]
 
 
 def _token_in(header: str) -> str:

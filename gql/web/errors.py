@@ -48,9 +48,10 @@ class Problem:
 
 
 def problem(error: BaseException) -> Problem:
-    """Anything unexpected is logged, and shown only as INTERNAL."""
-    if not isinstance(error, WaitrowError):
+    """Every failure of the server's own is logged. One that is unexpected is shown only as INTERNAL."""
+    if not isinstance(error, WaitrowError) or error.code in ("INTERNAL", "SETUP"):
         log_fault(error)
+    if not isinstance(error, WaitrowError):
         error = WaitrowError("The server failed unexpectedly. Its log says where.")
     details: dict[str, Any] = {"code": error.code}
     if isinstance(error, BadInput):
@@ -61,10 +62,15 @@ def problem(error: BaseException) -> Problem:
 
 
 def log_fault(error: BaseException) -> None:
-    # The message is left out, since a driver's or a validator's can quote the data.
+    """Once, however many requests it fails."""
+    if vars(error).get("_logged"):
+        return
+    vars(error)["_logged"] = True
     log.error(
         "fault",
         error=type(error).__name__,
+        # Only our own messages, since a driver's or a validator's can quote the data.
+        message=str(error) if isinstance(error, WaitrowError) else None,
         sqlstate=getattr(error, "sqlstate", None),
         where="".join(traceback.format_tb(error.__traceback__)),
     )

@@ -8,6 +8,7 @@ import secrets
 import tempfile
 import time
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import jwt
@@ -48,7 +49,8 @@ class KeySet:
     """A JWKS, fetched off the event loop. The last good copy outlives an outage of its server."""
 
     def __init__(self, url: str) -> None:
-        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=FETCH_SECONDS)
+        headers = {"User-Agent": f"waitrow/{version('waitrow')}"}  # Cloudflare refuses urllib's own.
+        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, headers=headers, timeout=FETCH_SECONDS)
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetch: asyncio.Task[None] | None = None
         self._tried_at = -math.inf

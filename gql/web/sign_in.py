@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from waitrow.engine import Caller, SetupError, Unavailable, WaitrowError
+from waitrow.engine import Caller, Engine, SetupError, Unavailable, WaitrowError
 
 from ..settings import Settings
 from .auth import FAR_FUTURE, Authenticator, Session, Unauthenticated
@@ -27,15 +27,21 @@ class SignIn(Protocol):
     def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Awaitable[Session]:
         """`headers` are the scope's, which every endpoint has already read."""
 
+    def running(self, engine: Engine) -> AbstractAsyncContextManager[None]:
+        """What must go on for as long as requests are signed in."""
+
 
 class TokenSignIn:
     is_own = False
 
     def __init__(self, settings: Settings) -> None:
-        self._authenticate = Authenticator(settings).authenticate
+        self._tokens = Authenticator(settings)
+
+    def running(self, engine: Engine) -> AbstractAsyncContextManager[None]:
+        return self._tokens.revocations.following(engine.services)
 
     def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Awaitable[Session]:
-        return self._authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+        return self._tokens.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
 
 
 class OwnSignIn:
@@ -54,6 +60,9 @@ class OwnSignIn:
             if inspect.iscoroutinefunction(authenticate)
             else lambda request: run_in_threadpool(authenticate, request)
         )
+
+    def running(self, engine: Engine) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
 
     async def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Session:
         # A browser adds its cookies to a form that any site posts here.
@@ -79,7 +88,9 @@ class OwnSignIn:
             return found
         if found is None:
             raise Unauthenticated
-        raise WaitrowError(f"`authenticate` must return a Caller or None, not a {type(found).__name__}.")
+        fault = WaitrowError(f"`authenticate` must return a Caller or None, not a {type(found).__name__}.")
+        log_fault(fault)
+        raise fault
 
     async def _until_changed(self, scope: Scope, caller: Caller) -> None:
         """Returns once the request would be refused, or have other rights. An outage changes nothing."""
