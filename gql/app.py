@@ -79,6 +79,7 @@ class Waitrow:
                 enter, settings = stack.enter_async_context, self.settings
                 engine = await enter(Engine.connect(settings=settings))
                 await engine.listen()
+                await enter(self._sign_in.running(engine))
                 service = Service(Instance(settings, engine, self._sign_in, self.metrics), self._operations)
                 # Before the worker starts, since a step may use `engine`.
                 self._service, self._app = service, self._routed(service)

@@ -146,6 +146,12 @@ class Operations:
             if document.size <= _CACHED_CHARACTERS // 8:
                 self._documents[request.query] = document
         plan.check_cost(executor.variable_values)
+        if len(plan.order) > 1 and len(executor.variable_values.coerced) < len(
+            executor.operation.variable_definitions or ()
+        ):
+            plan.arguments(
+                executor.variable_values
+            )  # A JSON value that lacks one must stop earlier fields too.
         return Operation(
             executor.operation.operation,
             plan,

@@ -73,13 +73,13 @@ async def test_only_introspection_is_open_and_cors_is_closed(server):
 
 
 async def test_json_comes_back_exact_or_is_refused_by_name(shared):
-    create = """mutation($e: JSON, $absent: Int) {
-      createEscalation(input: {role: "r", envelope: $e, metadata: {a: [1], b: $absent}}) {
+    create = """mutation($e: JSON, $n: Int = 2) {
+      createEscalation(input: {role: "r", envelope: $e, metadata: {a: [1], b: $n}}) {
         __typename ... on Result { ok } escalation { envelope metadata status trigger }
       }
     }"""
     envelope = {"big": 10**40 + 1, "text": "é\n"}
-    row = {"envelope": envelope, "metadata": {"a": [1]}, "status": "PENDING", "trigger": None}
+    row = {"envelope": envelope, "metadata": {"a": [1], "b": 2}, "status": "PENDING", "trigger": None}
     answer = (await shared.graphql(create, {"e": envelope}))["data"]["createEscalation"]
     assert answer == {"__typename": "WriteResult", "ok": True, "escalation": row}
     async with shared.client(shared.token(admin=True)) as client:

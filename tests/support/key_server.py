@@ -28,6 +28,7 @@ class KeyServer:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 keys.requests += 1
+                keys.user_agent = self.headers["User-Agent"]
                 keys.awake.wait()
                 status, body = keys.reply or (200, json.dumps({"keys": [*keys.published.values()]}).encode())
                 self.send_response(status)

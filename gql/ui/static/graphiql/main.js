@@ -6,7 +6,8 @@ import { keepStreaming } from "./stream.js";
 const { GraphiQL, React, ReactDOM, graphqlWs } = window;
 const ENDPOINT = location.origin + location.pathname;
 const NOT_SIGNED_IN = `# You are not signed in. Open the link that "waitrow demo"
-# prints, or put a token from "waitrow token" under Headers:
+# prints, or put a token from "waitrow token" (for the
+# demo, add --demo) under Headers:
 # {"Authorization": "Bearer <token>"}
 
 `;

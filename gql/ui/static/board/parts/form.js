@@ -137,7 +137,7 @@ export class Form {
 
     if (field.kind === "group") return group(field.fields.map((child) => this.#field(child)));
     const text = this.#text(field);
-    if (field.kind === "choices" || field.schema.type === "boolean")
+    if (field.kind === "choices" || (field.kind === "choice" && field.schema.type === "boolean"))
       return group(ticks(field, text, set, { name: id, ...aria }));
     const oninput = (event) => set(event.target.value);
     return h(
@@ -151,6 +151,7 @@ export class Form {
 }
 
 function control({ kind, schema, options }, text, props) {
+  if (kind === "fixed") return h("input", { ...props, readonly: true });
   if (kind === "choice") {
     const unlisted = text && !options.some((option) => option.text === text) ? [{ text, label: text }] : [];
     const all = [{ text: "", label: "Choose…" }, ...unlisted, ...options];

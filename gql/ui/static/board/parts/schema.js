@@ -28,6 +28,8 @@ export function describe(root, { defaults, lookup } = {}) {
       required,
       schema,
     };
+    // Kept as it came, since the server refuses any other spelling.
+    if (schema.readOnly) return { ...common, kind: "fixed", value, initial: show(value) };
     // A schema that contains itself ends in a JSON field.
     if (Object.keys(schema.properties ?? {}).length && !outer.includes(schema.properties)) {
       const fields = Object.entries(schema.properties).map(([name, child]) => {
@@ -47,6 +49,7 @@ export function describe(root, { defaults, lookup } = {}) {
 
 /** The value of a field, or undefined when it is blank. Unreadable text goes to `violations`. */
 export function read(field, textOf, violations) {
+  if (field.kind === "fixed") return field.value;
   const blank = isBlank(field, textOf);
   if (blank && !field.required) return undefined;
   if (field.kind === "group") {

@@ -26,6 +26,7 @@ export function signInPage(brand, problem) {
         : [
             h("small", "To make a token, run this where waitrow runs:"),
             h("pre.json", "waitrow token --sub me --admin"),
+            h("small", "For the demo, add --demo."),
           ],
     ),
   );
