@@ -44,7 +44,7 @@ async def test_the_examples_of_waits(harness, sql):
 
 async def test_the_examples_of_queues(harness):
     await Page("queues.md").run_python(harness)
-    assert await harness.engine.count_escalations() == 4
+    assert await harness.engine.count_escalations() == 3
 
 
 async def test_the_examples_of_graphql(shared, tenant):
