@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from .approvals import notes as noting
 from .approvals import votes
+from .access import revocations
 from .actions import scanning, stations
 from .calls import me
 from .calls.batcher import Writer
@@ -120,6 +121,7 @@ class Engine(Session):
     # Webhooks
 
     # Access
+    revoke_tokens = revocations.revoke_tokens
 
     # Upkeep
     prune = pruning.prune
