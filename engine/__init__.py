@@ -1,8 +1,8 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
-from .approvals.notes import Note
 from .actions.scanning import ScanResult
 from .actions.stations import Station
+from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -19,7 +19,6 @@ from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Change, Event, EventFilter, EventKind
-from .events.event import Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter

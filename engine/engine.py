@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
-from .approvals import notes as noting
-from .approvals import votes
 from .access import revocations
 from .actions import scanning, stations
+from .approvals import notes as noting
+from .approvals import votes
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
