@@ -6,7 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .access import revocations
 from .actions import scanning, stations
+from .approvals import notes as noting
+from .approvals import votes
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
@@ -102,6 +105,9 @@ class Engine(Session):
     pause_schedule = timetable.pause_schedule
 
     # Approvals
+    vote = votes.vote
+    add_note = noting.add_note
+    notes = noting.notes
 
     # Containers
 
@@ -115,6 +121,7 @@ class Engine(Session):
     # Webhooks
 
     # Access
+    revoke_tokens = revocations.revoke_tokens
 
     # Upkeep
     prune = pruning.prune

@@ -1,5 +1,6 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
 from .core import limits
@@ -19,7 +20,9 @@ from .core.tasks import background, cancel_all, patiently
 from .core.tracing import is_tracing, mark_failed, span
 from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
+from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
+from .events.tailer import read_event_cursor
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -28,6 +31,7 @@ __all__ = [
     "OPERATIONS",
     "SELF",
     "Arguments",
+    "Bookmarks",
     "Declared",
     "Duration",
     "Link",
@@ -39,6 +43,7 @@ __all__ = [
     "Operation",
     "Pick",
     "Query",
+    "Revocations",
     "Scalar",
     "Selection",
     "Shape",
@@ -54,6 +59,7 @@ __all__ = [
     "parse",
     "patiently",
     "published",
+    "read_event_cursor",
     "shape_of",
     "span",
     "too_many_faults",

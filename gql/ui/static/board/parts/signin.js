@@ -35,6 +35,7 @@ export function signInPage(problem, interrupted) {
         : [
             h("small", "To make a token, run this where waitrow runs:"),
             h("pre.json", "waitrow token --sub me --admin"),
+            h("small", "For the demo, add --demo."),
           ],
     ),
   );
