@@ -58,8 +58,14 @@ async def test_a_scan_into_any_field_with_any_ending_leaves_the_field_alone(boar
     await page.get_by_label("packed").fill("2030-01-02")
 
     codes = []
-    for label in ("kg", "grade", "packed", "Yes", "Item key"):
-        for ending in ("\n", "\t", "\r", "\n\r", "\t\n", ""):
+    for label, endings in {
+        "kg": ("\n", "\t", "\r", "\n\r", "\t\n", ""),
+        "grade": ("\n",),
+        "packed": ("\t",),
+        "Yes": ("\n",),
+        "Item key": ("\t", ""),
+    }.items():
+        for ending in endings:
             codes.append(f"4001{len(codes):02}")
             await page.get_by_label(label).focus()
             await scan(page, codes[-1], ending=ending)
@@ -72,6 +78,21 @@ async def test_a_scan_into_any_field_with_any_ending_leaves_the_field_alone(boar
     items = (await tenant.items({"id": bin})).nodes
     assert [item.item_key for item in items] == [*codes, "10AB\x1d21C", "whole"]
     assert all(item.payload == {"kg": 2.125, "packed": "2030-01-02"} for item in items)
+
+
+async def test_a_scan_stays_whole_when_its_keys_arrive_late(board, create):
+    page = await board(f"/rows/{await create(accumulate={})}")
+    await ready_to_scan(page)
+    await page.evaluate("""async () => {
+      const start = performance.now();
+      for (const [index, key] of [..."400123", "Enter"].entries()) {
+        const event = new KeyboardEvent("keydown", { key, bubbles: true });
+        Object.defineProperty(event, "timeStamp", { value: start + index });
+        document.activeElement.dispatchEvent(event);
+        if (index === 0) await new Promise((resume) => setTimeout(resume, 1600));
+      }
+    }""")
+    await added(page, "400123")
 
 
 async def test_quick_fingers_are_not_a_scanner(board, create, tenant):

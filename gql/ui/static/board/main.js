@@ -15,7 +15,7 @@ import { topBar } from "./parts/topbar.js";
 import { unsent } from "./parts/unsent.js";
 import { empty, trouble } from "./parts/widgets.js";
 
-const ME = `query Me { me { id roles watch admin } }`;
+const ME = `query Me { me { id namespace roles watch admin } }`;
 
 // All are loaded now, since the server may be away when one is wanted.
 const views = new Map(await Promise.all([...new Set(PAGES.map((page) => page.view))].map(loadView)));

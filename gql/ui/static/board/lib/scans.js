@@ -6,6 +6,7 @@ import { eachDraw, redraw } from "./dom.js";
 
 const FAST_MS = 40; // the usual gap between a scanner's keys is at most this
 const PAUSE_MS = 300; // a gap this long ends a run
+const DOUBT_MS = 1500; // how long to wait for an ending, unless the last scan had none
 const SHORTEST = { ended: 3, unended: 4 };
 const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta", "CapsLock", "NumLock"];
 const SEPARATORS = { "]": "\x1d", "^": "\x1e", d: "\x04" }; // typed with Ctrl, as in GS1 codes
@@ -15,6 +16,7 @@ let taker = null;
 let stray = () => {};
 let run = null;
 let endedAt = -Infinity;
+let sendsEndings = true;
 
 /** Hands each scan to `take(code)`. Call it on every draw: it lasts until the next one. */
 export const takeScans = (take) => (taker = take);
@@ -33,7 +35,7 @@ function pressed(event) {
   if (run && at - run.times.at(-1) > PAUSE_MS) finish();
 
   if (isEnding(event)) {
-    if (finish(at) || at - endedAt < 2 * FAST_MS) {
+    if (finish(true) || at - endedAt < 2 * FAST_MS) {
       endedAt = at;
       swallow(event);
     }
@@ -56,7 +58,8 @@ function pressed(event) {
   run.code += character;
   run.times.push(at);
   clearTimeout(run.timer);
-  run.timer = setTimeout(finish, PAUSE_MS);
+  // A busy device hands keys over late, so only their own times may break up a run that is not yet a scan.
+  run.timer = setTimeout(() => isScan(run) && finish(), sendsEndings ? DOUBT_MS : PAUSE_MS);
 }
 
 // Some handhelds insert the whole code and its ending at once, as an input method does.
@@ -75,17 +78,21 @@ function characterOf({ key, ctrlKey, altKey, metaKey }) {
   return ctrlKey && !altKey ? SEPARATORS[key] : key;
 }
 
-/** Ends the run of keys, with an ending key's time if there was one. Returns whether it was a scan. */
-function finish(endingAt) {
-  if (!run) return false;
-  const { code, times, restore, timer } = run;
-  run = null;
-  clearTimeout(timer);
+function isScan({ code, times }, isEnded) {
   const gaps = times.slice(1).map((time, index) => time - times[index]);
   const median = gaps.sort((a, b) => a - b)[gaps.length >> 1];
-  if (code.length < SHORTEST[endingAt ? "ended" : "unended"] || median > FAST_MS) return false;
-  restore();
-  deliver(code);
+  return code.length >= SHORTEST[isEnded ? "ended" : "unended"] && median <= FAST_MS;
+}
+
+/** Ends the run of keys. Returns whether it was a scan. */
+function finish(isEnded = false) {
+  const last = run;
+  run = null;
+  clearTimeout(last?.timer);
+  if (!last || !isScan(last, isEnded)) return false;
+  sendsEndings = isEnded;
+  last.restore();
+  deliver(last.code);
   return true;
 }
 

@@ -9,7 +9,12 @@ history.scrollRestoration = "manual";
 const key = () => `waitrow.scroll.${entry}`;
 
 // Scroll events come a frame late, so the position is read as the page is left.
-const remember = () => entry && !wanted && sessionStorage.setItem(key(), scrollY || "");
+function remember() {
+  if (wanted) return;
+  if (scrollY) sessionStorage.setItem(key(), scrollY);
+  else sessionStorage.removeItem(key());
+}
+
 for (const type of ["popstate", "pagehide"]) addEventListener(type, remember);
 for (const type of ["wheel", "pointerdown", "keydown"])
   addEventListener(type, () => (wanted = null), { passive: true });

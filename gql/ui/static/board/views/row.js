@@ -42,14 +42,19 @@ const LIVE = `subscription Row($id: ID!, $after: String) {
   }
 }`;
 // These grow with the collection, so they stay out of the subscription.
-const BULKY = `query RowValues($id: ID!) { escalation(by: { id: $id }) { metadata envelope resolverPayload } }`;
+const BULKY = `query RowValues($id: ID!) {
+  escalation(by: { id: $id }) { version metadata envelope resolverPayload }
+}`;
 const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
   ${field}(by: { id: $id }, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
-const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $idempotencyKey: String) {
-  resolveEscalation(by: { id: $id }, payload: $payload, idempotencyKey: $idempotencyKey) { ${RESULT} }
+const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $ifVersion: Int, $idempotencyKey: String) {
+  resolveEscalation(by: { id: $id }, payload: $payload, ifVersion: $ifVersion, idempotencyKey: $idempotencyKey) {
+    ${RESULT}
+  }
 }`;
 
+const CHANGED = "This row has changed since you opened it. Check it, then send your answer again.";
 const ENDINGS = {
   COUNT: "Its last item completed it",
   TIMEOUT: "Its deadline passed",
@@ -65,6 +70,9 @@ export default function rowPage({ id }) {
   let contents = null;
   let scanning = false;
   let closing = false;
+  let read = null; // the version that was on screen when the form opened, or when it last warned of a change
+  let shown = 0;
+  let outdated = 0;
 
   async function cancel(row) {
     const detail = "A workflow that waits on it wakes with no answer. This cannot be undone.";
@@ -73,9 +81,12 @@ export default function rowPage({ id }) {
   }
 
   async function resolve(payload) {
-    const result = await write(RESOLVE, { id, payload });
+    const ifVersion = read ?? shown;
+    const result = await write(RESOLVE, { id, payload, ifVersion });
     if (result.ok) toast("Resolved.");
-    return result;
+    if (result.outcome !== "CHANGED") return result;
+    [read, outdated] = [null, ifVersion];
+    return { ...result, message: CHANGED };
   }
 
   function actions(row, me) {
@@ -145,9 +156,12 @@ export default function rowPage({ id }) {
       return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
 
     const small = row.count + row.pendingKeys.length <= PAGE;
-    const bulky = load(BULKY, { id }, small ? row.version : row.status);
+    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${outdated}`);
     const values = bulky.data?.escalation;
     const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
+    shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
+    if (row.kind !== "SINGLE" && !closing) read = null;
+    else if (shown > outdated) read ??= shown;
     const writable = row.status === "PENDING" && me.writes(row.role);
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
