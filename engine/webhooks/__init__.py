@@ -1,0 +1,1 @@
+"""Sending events to other systems, and running actions for theirs."""

@@ -1,0 +1,75 @@
+"""Where a webhook may point: at the public internet, or at a host that the operator lists."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from httpx import URL
+
+# `is_global` passes these: part of the IETF's own block, and Azure's service for its machines.
+_ALSO_PRIVATE = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
+_NAT64 = ip_network("64:ff9b::/96")
+_UNICAST = ip_network("2000::/3")
+
+
+class Refused(ValueError):
+    """Why a URL may not be called, worded to follow "the URL"."""
+
+
+def is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv4Address):
+        return address.is_global and not address.is_multicast and not any(address in n for n in _ALSO_PRIVATE)
+    if address in _NAT64:
+        return is_public(IPv4Address(address.packed[-4:]))
+    if inner := address.ipv4_mapped or address.sixtofour:
+        return is_public(inner)
+    return address in _UNICAST and address.is_global
+
+
+def check_addresses(url: URL, addresses: Collection[str], listed: Collection[str]) -> None:
+    """Refuses a host if any of the addresses that it stands for is not public."""
+    host, port = url.raw_host.decode().removesuffix("."), url.port or (443 if url.scheme == "https" else 80)
+    spellings = {host, url.host, f"{host}:{port}", f"[{host}]", f"[{host}]:{port}"}
+    is_listed = any(each.lower().removesuffix(".") in spellings for each in listed)
+    if not is_listed and not all(is_public(ip_address(each)) for each in addresses):
+        raise Refused(
+            f"leads to a private, loopback or link-local address, and WAITROW_WEBHOOK_HOSTS lacks {host}"
+        )
+
+
+def check_url(text: str, listed: Collection[str]) -> None:
+    """Refuses what is plain with no lookup. What a name stands for is checked each time that it is used."""
+    import httpx
+
+    try:
+        url = httpx.URL(text)
+        host = url.raw_host.decode()
+        url.host.encode("idna")
+    except (httpx.InvalidURL, UnicodeError):
+        raise Refused("is not a valid URL") from None
+    if url.scheme not in ("http", "https") or not host:
+        raise Refused("must begin with https:// or http://, and name a host")
+    if "%" in host or not (url.port is None or 0 < url.port < 2**16):
+        raise Refused("has an invalid host or port")
+    if url.userinfo:
+        raise Refused("must not hold a user or password; the endpoint should check the signature")
+    check_addresses(url, _evident(host.removesuffix(".")), listed)
+
+
+def _evident(host: str) -> list[str]:
+    if f".{host}".endswith(".localhost"):
+        return ["127.0.0.1"]
+    with suppress(OSError):
+        return [socket.inet_ntoa(socket.inet_aton(host))]  # As resolvers do, this reads 127.1 and 0x7f000001.
+    return [host] if ":" in host else []
+
+
+def resolve(host: str) -> list[str]:
+    """Blocks while it asks."""
+    found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [*dict.fromkeys(str(address[0]) for *_, address in found)]

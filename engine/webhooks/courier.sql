@@ -1,0 +1,139 @@
+-- A delivery's life. It is queued as due. When its turn comes it is leased, or else parked behind an earlier
+-- one of its row, whose end makes it due again. Parking and ending take turns, by a lock for each webhook.
+
+-- Runs in the commit that logs the events, so that none can be missed, queued twice or pruned first.
+create or replace function waitrow.queue_deliveries(after bigint) returns void
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  w waitrow.webhooks;
+  now timestamptz;
+begin
+  if not exists (select from waitrow.webhooks) then
+    return;
+  end if;
+  now := waitrow.clock();
+  for w in
+    select * from waitrow.webhooks
+    where name is not null and namespace = any(array(select distinct namespace from waitrow.events where position > after))
+  loop
+    insert into waitrow.deliveries (webhook, position, escalation_id, queued_at, due_at, event)
+    select w.id, v.position, v.escalation_id, now, now, to_json(v)
+    from waitrow.matching_events(jsonb_build_object('namespace', w.namespace), w.conditions) v
+    where v.position between after + 1 and (select max(position) from waitrow.events);
+  end loop;
+end $$;
+
+create or replace function waitrow.next_delivery(of_webhook uuid, row_id uuid) returns uuid
+language plpgsql stable as $$
+begin
+  return (select id from waitrow.deliveries
+          where webhook = of_webhook and escalation_id = row_id and status = 'pending'
+          order by webhook, escalation_id, position limit 1);
+end $$;
+
+create or replace function waitrow.signing_secrets(w waitrow.webhooks) returns text[] language sql as $$
+  select w.secret || case when w.changed_secret_at > waitrow.clock() - interval '24 hours' then w.former_secrets end
+$$;
+
+-- Leases up to `most` for each webhook, less those that the caller is `busy` with.
+-- Returns whether there are webhooks at all, whether to call again at once, and what was leased.
+create or replace function waitrow.take_deliveries(busy jsonb, most int) returns json
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  w waitrow.webhooks;
+  d waitrow.deliveries;
+  room int;
+  parked int;
+  more boolean := false;
+  taken json[] := '{}';
+begin
+  for w in
+    select * from waitrow.webhooks h
+    where name is not null and (select min(due_at) from waitrow.deliveries where webhook = h.id) <= now
+  loop
+    room := most - coalesce((busy ->> w.id::text)::int, 0);
+    parked := 0;
+    continue when room <= 0 or not pg_try_advisory_xact_lock(hashtext('waitrow webhook'), hashtext(w.id::text));
+    for d in
+      select * from waitrow.deliveries where webhook = w.id and due_at <= now
+      order by due_at, position for no key update skip locked
+    loop
+      if d.id = waitrow.next_delivery(w.id, d.escalation_id) then
+        update waitrow.deliveries set lease = gen_random_uuid(), due_at = now + interval '30 seconds'
+        where id = d.id returning lease into d.lease;
+        taken := taken || json_build_object(
+          'id', d.id, 'lease', d.lease, 'webhook', w.id, 'url', w.url, 'event', d.event,
+          'secrets', waitrow.signing_secrets(w));
+        room := room - 1;
+      else
+        update waitrow.deliveries set lease = null, due_at = null where id = d.id;
+        parked := parked + 1;
+      end if;
+      exit when room = 0 or parked = 200;
+    end loop;
+    more := more or parked = 200;
+  end loop;
+  return json_build_array(exists (select from waitrow.webhooks where name is not null), more, taken);
+end $$;
+
+-- 1, 3, 9, 27 seconds and so on up to 6 hours, spread so that a recovering endpoint is not met by a crowd.
+create or replace function waitrow.back_off(attempts int, asked float8) returns interval language sql as $$
+  select waitrow.seconds(least(21600, greatest(3 ^ least(attempts - 1, 10), asked)) * (1 + random() / 10))
+$$;
+
+create or replace function waitrow.record_attempts(attempts jsonb) returns json
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  a record;
+  d waitrow.deliveries;
+begin
+  for a in
+    select * from jsonb_to_recordset(record_attempts.attempts)
+      given (id uuid, lease uuid, webhook text, delivered boolean, error text, retry_after float8)
+    order by hashtext(webhook)
+  loop
+    perform pg_advisory_xact_lock(hashtext('waitrow webhook'), hashtext(a.webhook));
+    select * into d from waitrow.deliveries where id = a.id and lease = a.lease;
+    continue when not found;
+    if not a.delivered and a.error is null then
+      update waitrow.deliveries set lease = null, due_at = now where id = d.id;
+      continue;
+    end if;
+    d.status := case when a.delivered then 'delivered'
+                     when d.queued_at < now - interval '120 hours' then 'failed' else 'pending' end;
+    update waitrow.deliveries
+    set status = d.status, attempts = d.attempts + 1, attempted_at = now, last_error = a.error, lease = null,
+        due_at = case when d.status = 'pending' then now + waitrow.back_off(d.attempts + 1, a.retry_after) end,
+        kept_until = now + case d.status when 'delivered' then interval '168 hours'
+                                         when 'failed' then interval '720 hours' end
+    where id = d.id;
+    if d.status <> 'pending' then
+      d.id := waitrow.next_delivery(d.webhook, d.escalation_id);
+      update waitrow.deliveries set due_at = now where id = d.id and due_at is null;
+    end if;
+  end loop;
+  return null;
+end $$;
+
+-- Deletes a small batch of old deliveries, and of deleted webhooks'. Returns how many.
+create or replace function waitrow.prune_deliveries() returns json
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  pruned int;
+begin
+  delete from waitrow.deliveries where id = any(
+    array(select id from waitrow.deliveries where kept_until <= now order by kept_until limit 1000
+          for update skip locked)
+    || array(select d.id from waitrow.webhooks w join waitrow.deliveries d on d.webhook = w.id
+             where w.name is null limit 1000 for update of d skip locked));
+  get diagnostics pruned = row_count;
+  -- An hour on, no publisher can still be queueing for it.
+  delete from waitrow.webhooks w
+  where name is null and changed_secret_at < now - interval '1 hour'
+    and not exists (select from waitrow.deliveries where webhook = w.id);
+  return to_json(pruned);
+end $$;

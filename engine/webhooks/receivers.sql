@@ -1,0 +1,52 @@
+-- Receivers: saving, deleting and reading them.
+
+create or replace function waitrow.receiver_path(id uuid) returns text language sql immutable as $$
+  select '/hooks/' || id
+$$;
+
+create or replace function waitrow.on_save_receiver(
+  c waitrow.command, id uuid, name text, role text, signature text, secret text, action json, wanted json
+) returns waitrow.answer language plpgsql as $$
+#variable_conflict use_variable
+declare
+  a waitrow.answer := waitrow.unless_curator(c, 'receivers', name);
+  r waitrow.receivers;
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  select * into r from waitrow.receivers old where old.id = id;
+  if (r.role, r.signature, r.secret, r.action::text, r."when"::text)
+     is not distinct from (role, signature, secret, action::text, wanted::text) then
+    return waitrow.unchanged(json_build_object('version', r.version, 'path', waitrow.receiver_path(id)));
+  end if;
+  r.version := coalesce(r.version, 0) + 1;
+  delete from waitrow.receivers old where old.id = id;
+  insert into waitrow.receivers (id, namespace, name, version, role, signature, secret, action, "when")
+  values (id, c.namespace, name, r.version, role, signature, secret, action, wanted);
+  return waitrow.answer(case r.version when 1 then 'created' else 'updated' end, true, null, null,
+                        json_build_object('version', r.version, 'path', waitrow.receiver_path(id)));
+end $$;
+
+create or replace function waitrow.on_delete_receiver(c waitrow.command, name text) returns waitrow.answer
+language plpgsql as $$
+declare
+  a waitrow.answer := waitrow.unless_keeper(c, 'receivers', name);
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  delete from waitrow.receivers r where namespace = c.namespace and r.name = on_delete_receiver.name;
+  return case when found then waitrow.answer('removed', true)
+              else waitrow.refusal('not-found', 'No receiver has this name.') end;
+end $$;
+
+create or replace function waitrow.visible_receivers(who jsonb, after text, most int) returns setof waitrow.receivers
+language sql stable as $$
+  select * from waitrow.receivers
+  where namespace = who ->> 'namespace' and not who ? 'sees' and name > coalesce(after, '') order by name limit most
+$$;
+
+create or replace function waitrow.receiver_at(receiver uuid) returns json language sql stable as $$
+  select to_json(r) from waitrow.receivers r where id = receiver
+$$;

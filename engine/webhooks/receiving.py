@@ -1,0 +1,105 @@
+"""Taking in one message at a receiver."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+
+from ..actions import blanks
+from ..actions.action import Action
+from ..calls.commands import digest
+from ..calls.session import Session
+from ..core.caller import Caller
+from ..core.errors import BadInput
+from ..core.results import Outcome, Result, WriteResult
+from ..core.tasks import log
+from ..core.values import RowId, parse
+from ..db.pool import decode
+from .signatures import Signature, Unverified, verify
+
+HOLD = "24h"  # A sender that is told its message is held will not send it again.
+_MAY_PASS = (Outcome.NOT_FOUND, Outcome.RECIPROCAL_NOT_FOUND, Outcome.CLAIMED_BY_OTHER)
+_SAME_MESSAGE = digest("received")  # Its id alone says so, since a redelivery's body can differ.
+
+
+class Reception(Enum):
+    UNKNOWN = "No receiver is at this path."
+    UNVERIFIED = "The signature or its timestamp is wrong."
+    FINAL = "Sending it again would change nothing."
+    TRY_AGAIN = "It was refused for a reason that may pass."
+
+
+@dataclass(slots=True)
+class _Stored:
+    namespace: str
+    name: str
+    role: str
+    signature: Signature
+    secret: str = field(repr=False)
+    action: dict[str, Any]
+    when: dict[str, Any] | None
+
+
+async def receive(
+    session: Session, id: str, headers: Mapping[str, str], body: bytes
+) -> tuple[Reception, Result]:
+    """`id` is the end of the receiver's path, and the headers' names are in lower case."""
+    receiver = decode(_Stored | None, await session.services.database.read("receiver_at", parse(RowId, id)))
+    if receiver is None:
+        return Reception.UNKNOWN, Result(Outcome.NOT_FOUND, False, Reception.UNKNOWN.value)
+    try:
+        signed_id = verify(receiver.signature, receiver.secret, headers, body)
+    except Unverified as why:
+        return Reception.UNVERIFIED, Result(Outcome.FORBIDDEN, False, str(why))
+    try:
+        result = await _act(session, receiver, signed_id, body)
+    except BadInput as error:
+        result = error.refusal(WriteResult)
+    # With no row, it is the room for held writes that is full.
+    if result.outcome in _MAY_PASS or (result.outcome is Outcome.FULL and result.escalation_id is None):
+        return Reception.TRY_AGAIN, result
+    if not result.ok and result.outcome is not Outcome.NO_RULE:
+        log.warning("The receiver %r refused a message for good: %s", receiver.name, result.outcome)
+    return Reception.FINAL, result
+
+
+async def _act(session: Session, receiver: _Stored, signed_id: str | None, raw: bytes) -> WriteResult:
+    body = _read(receiver.signature, raw)
+    if receiver.when and not _contains(body, receiver.when):
+        return WriteResult(Outcome.NO_RULE, False, "The body does not contain the receiver's `when`.")
+    if receiver.signature is Signature.STRIPE and isinstance(body, dict):
+        signed_id = body.get("id")
+    action = Action.read(session, receiver.action, ("action",))
+    arguments = action.fill(lambda name: blanks.inside({"body": body}, name))
+    arguments["idempotency_key"] = digest(signed_id or hashlib.sha256(raw).hexdigest())
+    if "hold_for" in action.write.arguments and _is_by_signal_key(arguments.get("by")):
+        arguments.setdefault("hold_for", HOLD)
+    caller = Caller(id=f"receiver:{receiver.name}", roles=[receiver.role], namespace=receiver.namespace)
+    return await action.write.perform(
+        session.acting_as(caller).via({"receiver": True}, _SAME_MESSAGE), arguments
+    )
+
+
+def _read(signature: Signature, raw: bytes) -> Any:
+    if signature is Signature.GITHUB and raw.startswith(b"payload="):  # Its default content type is a form.
+        raw = unquote_to_bytes(raw.removeprefix(b"payload=").replace(b"+", b" "))
+    try:
+        return msgspec.json.decode(raw)
+    except (ValueError, RecursionError):
+        raise blanks.fault(("body",), "is not JSON that can be read") from None
+
+
+def _contains(value: Any, part: Any) -> bool:
+    if isinstance(part, dict):
+        return isinstance(value, dict) and all(k in value and _contains(value[k], v) for k, v in part.items())
+    if isinstance(part, list):
+        return isinstance(value, list) and all(any(_contains(v, each) for v in value) for each in part)
+    return bool(value == part) and isinstance(value, bool) == isinstance(part, bool)
+
+
+def _is_by_signal_key(by: object) -> bool:
+    return isinstance(by, dict) and any(by.get(way) is not None for way in ("signalKey", "signal_key"))

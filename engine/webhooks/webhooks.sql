@@ -1,0 +1,110 @@
+-- Webhooks: saving, deleting and reading them, and sending again.
+
+create or replace function waitrow.on_save_webhook(
+  c waitrow.command, name text, url text, conditions jsonb, shown json, secret text, rotate boolean
+) returns waitrow.answer language plpgsql as $$
+#variable_conflict use_variable
+declare
+  a waitrow.answer := waitrow.unless_curator(c, 'webhooks', '');  -- One turn for all, as they are counted.
+  w waitrow.webhooks;
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  select * into w from waitrow.webhooks h where h.namespace = c.namespace and h.name = name;
+  if not found then
+    if (select count(h.name) from waitrow.webhooks h where h.namespace = c.namespace) >= 100 then
+      return waitrow.refusal('full', 'A namespace may have 100 webhooks.');
+    end if;
+    insert into waitrow.webhooks (namespace, name, version, url, filter, conditions, secret, changed_secret_at)
+    values (c.namespace, name, 1, url, shown, conditions, secret, waitrow.clock());
+    return waitrow.answer('created', true, null, null, json_build_object('version', 1, 'secret', secret));
+  elsif (w.url, w.conditions) = (url, conditions) and not rotate then
+    return waitrow.unchanged(json_build_object('version', w.version));
+  end if;
+  update waitrow.webhooks h set version = h.version + 1, url = url, filter = shown, conditions = conditions
+  where h.id = w.id;
+  if rotate then
+    update waitrow.webhooks h
+    set former_secrets = (waitrow.signing_secrets(w))[:4], secret = secret, changed_secret_at = waitrow.clock()
+    where h.id = w.id;
+  end if;
+  return waitrow.answer('updated', true, null, null,
+                        json_build_object('version', w.version + 1, 'secret', case when rotate then secret end));
+end $$;
+
+-- Its deliveries may be many, so pruning takes them.
+create or replace function waitrow.on_delete_webhook(c waitrow.command, name text) returns waitrow.answer
+language plpgsql as $$
+declare
+  a waitrow.answer := waitrow.unless_keeper(c, 'webhooks', '');
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  update waitrow.webhooks h
+  set name = null, url = null, secret = null, former_secrets = null, changed_secret_at = waitrow.clock()
+  where namespace = c.namespace and h.name = on_delete_webhook.name;
+  return case when found then waitrow.answer('removed', true)
+              else waitrow.refusal('not-found', 'No webhook has this name.') end;
+end $$;
+
+-- Like queueing, this only makes deliveries due, and so needs no turn with the couriers.
+create or replace function waitrow.on_resend(c waitrow.command, webhook text, id uuid) returns waitrow.answer
+language plpgsql as $$
+#variable_conflict use_variable
+declare
+  a waitrow.answer := waitrow.unless_keeper(c, 'deliveries', webhook);
+  hook uuid := (select h.id from waitrow.webhooks h where h.namespace = c.namespace and h.name = webhook);
+  now timestamptz := waitrow.clock();
+  chosen uuid[];
+  resent int;
+begin
+  if a.outcome is not null then
+    return a;
+  elsif hook is null then
+    return waitrow.refusal('not-found', 'No webhook has this name.');
+  elsif id is null then
+    chosen := array(select d.id from waitrow.deliveries d where d.webhook = hook and d.last_error is not null);
+  elsif exists (select from waitrow.deliveries d where d.id = id and (d.webhook = hook) is true) then
+    chosen := array[id];
+  else
+    return waitrow.refusal('not-found', 'The webhook has no delivery with this id.');
+  end if;
+  update waitrow.deliveries d set status = 'pending', attempts = 0, queued_at = now, due_at = now, kept_until = null
+  where d.id = any(chosen) and d.lease is null and (d.status <> 'pending' or d.due_at is not null)
+    and (id is not null or d.status <> 'delivered');
+  get diagnostics resent = row_count;
+  return waitrow.answer('updated', true, null, null, json_build_object('count', resent));
+end $$;
+
+create or replace function waitrow.visible_webhooks(who jsonb, after text, most int) returns setof waitrow.webhooks
+language sql stable as $$
+  select * from waitrow.webhooks
+  where namespace = who ->> 'namespace' and not who ? 'sees' and name > coalesce(after, '') order by name limit most
+$$;
+
+create or replace function waitrow.webhook_named(who jsonb, named text) returns setof waitrow.webhooks
+language sql stable as $$
+  select * from waitrow.webhooks where namespace = who ->> 'namespace' and not who ? 'sees' and name = named
+$$;
+
+create or replace function waitrow.backlog_of(hook uuid) returns bigint language sql stable as $$
+  select count(*) from waitrow.deliveries where webhook = hook and status = 'pending'
+$$;
+
+create or replace function waitrow.last_error_of(hook uuid) returns text language sql stable as $$
+  select last_error from waitrow.deliveries
+  where webhook = hook and last_error is not null order by attempted_at desc limit 1
+$$;
+
+create or replace function waitrow.deliveries_of(hook uuid, wanted text, before bigint, most int)
+returns setof waitrow.deliveries language sql stable as $$
+  select * from waitrow.deliveries
+  where webhook = hook and position < coalesce(before, 9223372036854775807) and status = coalesce(wanted, status)
+  order by position desc limit most
+$$;
+
+create or replace function waitrow.count_deliveries(hook uuid, wanted text) returns bigint language sql stable as $$
+  select count(*) from waitrow.deliveries where webhook = hook and status = coalesce(wanted, status)
+$$;

@@ -1,0 +1,35 @@
+"""The receivers' paths. A signature stands in for signing in."""
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from waitrow.engine import Engine
+from waitrow.engine.interface import Reception, receive
+
+from ..web.body import read_body
+from .answers import Answer, answer_to, shown
+
+# Senders retry whatever is not 2xx, so a refusal that would only be repeated is 200, with its cause.
+_STATUSES = {
+    Reception.FINAL: 200,
+    Reception.UNVERIFIED: 401,
+    Reception.UNKNOWN: 404,
+    Reception.TRY_AGAIN: 503,
+}
+
+
+def receivers_route(engine: Engine) -> Route:
+    async def hook(request: Request) -> Response:
+        try:
+            body = await read_body(request.receive, request.headers.get("content-length", "").encode())
+            reception, result = await receive(engine, request.path_params["id"], request.headers, body)
+            answer = Answer(shown(result), _STATUSES[reception])
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except Exception as error:
+            answer = answer_to(error)
+        return Response(msgspec.json.encode(answer.body), answer.status, media_type="application/json")
+
+    return Route("/hooks/{id}", hook, methods=["POST"])
