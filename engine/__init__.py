@@ -23,6 +23,9 @@ from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
 from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
+from .webhooks.receivers import Receiver
+from .webhooks.signatures import Signature
+from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
@@ -36,6 +39,8 @@ __all__ = [
     "Caller",
     "ChildFailed",
     "CursorExpired",
+    "Delivery",
+    "DeliveryStatus",
     "Engine",
     "EngineSettings",
     "Escalation",
@@ -55,11 +60,13 @@ __all__ = [
     "Page",
     "PermanentError",
     "Queue",
+    "Receiver",
     "Result",
     "SaveResult",
     "ScanResult",
     "Selector",
     "SetupError",
+    "Signature",
     "Station",
     "Status",
     "StepFailed",
@@ -70,6 +77,7 @@ __all__ = [
     "Violation",
     "WaitRefused",
     "WaitrowError",
+    "Webhook",
     "Worker",
     "Workflow",
     "WorkflowResult",

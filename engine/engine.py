@@ -33,6 +33,8 @@ from .upkeep.readiness import faults, watch_for_upgrade
 from .waits import accumulators, answering, batches, claims, creating, held
 from .waits.options import EscalationOptions
 from .waits.timers import keep_time
+from .webhooks import receivers, webhooks
+from .webhooks.courier import Courier
 from .workflows import queries as runs
 from .workflows import steering
 from .workflows.definitions import WorkflowType
@@ -109,6 +111,15 @@ class Engine(Session):
     stations = stations.stations
 
     # Webhooks
+    save_webhook = webhooks.save_webhook
+    delete_webhook = webhooks.delete_webhook
+    resend_deliveries = webhooks.resend_deliveries
+    deliveries = webhooks.deliveries
+    webhook = webhooks.webhook
+    webhooks = webhooks.webhooks
+    save_receiver = receivers.save_receiver
+    delete_receiver = receivers.delete_receiver
+    receivers = receivers.receivers
 
     # Access
 
@@ -137,6 +148,7 @@ class Engine(Session):
             if timers:
                 await enter(loops.running("Firing timers", partial(keep_time, database, doorbell)))
                 await enter(loops.running("Pruning", Housekeeper(database).turn))
+                await enter(Courier(services).running())
             yield cls(services)
 
     async def listen(self) -> None:

@@ -20,6 +20,7 @@ from .core.tracing import is_tracing, mark_failed, span
 from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
 from .events.event import WhichEvents
+from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "Operation",
     "Pick",
     "Query",
+    "Reception",
     "Scalar",
     "Selection",
     "Shape",
@@ -54,6 +56,7 @@ __all__ = [
     "parse",
     "patiently",
     "published",
+    "receive",
     "shape_of",
     "span",
     "too_many_faults",

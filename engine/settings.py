@@ -1,10 +1,18 @@
 """Where the engine finds its database."""
 
 from pathlib import Path
+from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _hosts(value: object) -> object:
+    hosts = value.replace(",", " ").split() if isinstance(value, str) else value
+    if isinstance(hosts, list | tuple) and any({*str(host)} & {*"/*\"'"} for host in hosts):
+        raise ValueError("must list bare hosts, such as erp.internal,127.0.0.1:9000")
+    return hosts
 
 
 class EngineSettings(BaseSettings):
@@ -20,4 +28,7 @@ class EngineSettings(BaseSettings):
     )
     statement_seconds: PositiveFloat = Field(
         default=30, description="The longest that one statement may take."
+    )
+    webhook_hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_hosts)] = Field(
+        default=(), description="Hosts that webhooks may call although their addresses are private."
     )

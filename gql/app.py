@@ -18,6 +18,7 @@ from waitrow.engine.interface import WorkflowType, background
 from .execution.operations import Operations
 from .mcp.endpoint import McpEndpoint
 from .rest.endpoint import ApiEndpoint
+from .rest.receivers import receivers_route
 from .schema import build_schema
 from .settings import Settings
 from .transport.http import GraphQLEndpoint
@@ -125,7 +126,7 @@ class Waitrow:
             return await self.metrics.report(instance.engine)
 
         probes = [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
-        app: ASGIApp = Starlette(routes=[*probes, *self._pages])
+        app: ASGIApp = Starlette(routes=[*probes, receivers_route(instance.engine), *self._pages])
         app = Tracing(GraphQLEndpoint(ApiEndpoint(McpEndpoint(app, instance), instance), service))
         if origins := self.settings.allowed_origins:
             cookies = self._sign_in.is_own

@@ -68,7 +68,8 @@ begin
     c.verdicts := creator.verdicts;
     c.hold_for := null;  -- Holding again would wait for other registrations, and could deadlock with them.
     -- Anyone with a role can create a row under any free key, so that must not catch others' writes.
-    a := case when creator.writes is null or creator.actor = c.actor then waitrow.dispatch(c)
+    a := case when creator.writes is null or creator.actor = c.actor
+                   or c.via ->> 'receiver' is not null and c.writes <@ creator.writes then waitrow.dispatch(c)
               else waitrow.refusal('not-found', null) end;
     unchecked := unchecked || coalesce(a.unchecked, '[]');
     update waitrow.held set outcome = a.outcome, command = null where id = early.id;
