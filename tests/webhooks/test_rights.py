@@ -1,0 +1,53 @@
+"""Only admins manage webhooks and receivers, and no one reads a secret."""
+
+import json
+
+from support.waiting import until
+
+ACTION = '{write: "cancelEscalation", arguments: {by: {id: "{body.id}"}}}'
+READ = """{
+  webhook(name: "erp") { url filter backlog lastError deliveries(status: DELIVERED) { totalCount } }
+  webhooks { totalCount nodes { name } }
+  deliveries(webhook: "erp") { nodes { kind status version } }
+  receivers { totalCount nodes { name role signature action when } }
+}"""
+NONE = {"totalCount": 0, "nodes": []}
+
+
+async def test_rights(listener, start_server, engine):
+    server = start_server(env={"WAITROW_WEBHOOK_HOSTS": "127.0.0.1"})
+    writes = {
+        f'saveWebhook(name: "erp", url: "{listener.url}", filter: {{kinds: [CREATED]}})': "CREATED",
+        f'saveReceiver(name: "psp", role: "bin", signature: STRIPE, secret: "hush", action: {ACTION})': "CREATED",
+        'resendDeliveries(webhook: "erp")': "UPDATED",
+    }
+    deletes = {'deleteWebhook(name: "erp")': "REMOVED", 'deleteReceiver(name: "psp")': "REMOVED"}
+    member, foreigner = server.token(roles=["bin"]), server.token(admin=True, namespace="theirs")
+
+    async def outcome(field, token=...):
+        return (await server.graphql(f"mutation {{ it: {field} {{ outcome }} }}", token=token))["data"]["it"][
+            "outcome"
+        ]
+
+    async def delivered():
+        seen = (await server.graphql(READ))["data"]
+        return seen["webhook"]["deliveries"]["totalCount"] and seen
+
+    for field, expected in writes.items():
+        assert (await outcome(field, member), await outcome(field)) == ("FORBIDDEN", expected)
+    await engine.create_escalation(role="bin")
+    seen = await until(delivered)
+    assert seen["deliveries"]["nodes"] == [{"kind": "CREATED", "status": "DELIVERED", "version": 1}]
+    assert seen["receivers"]["nodes"][0]["signature"] == "STRIPE"
+    for token in member, foreigner:
+        hidden = {"webhook": None, "webhooks": NONE, "deliveries": None, "receivers": NONE}
+        assert (await server.graphql(READ, token=token))["data"] == hidden
+    async with server.client(server.token(admin=True)) as client:
+        whole = json.dumps(
+            [(await client.get(f"/api/{each}")).json()["nodes"] for each in ("webhooks", "receivers")]
+        )
+    assert "psp" in whole and "hush" not in whole + server.log and "whsec_" not in whole + server.log
+    assert await outcome('resendDeliveries(webhook: "erp")', foreigner) == "NOT_FOUND"
+    for field, expected in deletes.items():
+        outcomes = [await outcome(field, token) for token in (member, foreigner, ...)]
+        assert outcomes == ["FORBIDDEN", "NOT_FOUND", expected]
