@@ -18,6 +18,7 @@ from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Event, EventFilter, EventKind
+from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
@@ -64,6 +65,7 @@ __all__ = [
     "Result",
     "SaveResult",
     "ScanResult",
+    "Schedule",
     "Selector",
     "SetupError",
     "Signature",
