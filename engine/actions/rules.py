@@ -11,7 +11,7 @@ from typing_extensions import Doc, TypedDict
 
 from ..calls.session import Session
 from ..core import gs1, limits
-from ..core.values import FEW, Facets, Text, checked
+from ..core.values import FEW, Facets, Key, Text, checked
 from . import blanks
 from .action import Action, ActionInput
 from .blanks import Path, Values, Vocabulary, fault
@@ -30,7 +30,7 @@ class ScanRuleInput(TypedDict, total=False):
         Doc("RE2, for the whole code unless it has a `^` or `$` of its own. Named groups become blanks."),
     ]
     gs1: Annotated[
-        Annotated[list[str], FEW] | None,
+        Annotated[list[Key], FEW] | None,
         Doc("The application identifiers that the code must carry. `[]` takes any GS1 code."),
     ]
     action: Annotated[ActionInput | None, Doc("The write to run.")]

@@ -60,7 +60,7 @@ async def save_station(
 
 @command("delete_station", SaveResult, destructive=True)
 def delete_station(name: StationName) -> None:
-    """Delete a station with all its versions. For admins."""
+    """Delete a station with all its versions. Scans at it are then `NOT_FOUND`. For admins."""
 
 
 @query

@@ -79,7 +79,7 @@ def delete_receiver(name: ReceiverName) -> None:
 
 @query
 def receivers(*, first: First = 50, after: After = None) -> From[Page[Receiver]]:
-    """A page of the receivers, by name. For admins."""
+    """A page of the receivers by name, each with its path and action. For admins."""
     return From(
         "waitrow.visible_receivers($who, $after, $most)",
         cursor="waitrow.page_cursor('receivers', to_json($name))",

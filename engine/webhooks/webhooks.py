@@ -132,7 +132,7 @@ def webhook(name: WebhookName) -> From[Webhook | None]:
 
 @query
 def webhooks(*, first: First = 50, after: After = None) -> From[Page[Webhook]]:
-    """A page of the webhooks, by name. For admins."""
+    """A page of the webhooks by name, each with its backlog and last error. For admins."""
     return From(
         "waitrow.visible_webhooks($who, $after, $most)",
         cursor="waitrow.page_cursor('webhooks', to_json($name))",

@@ -4,7 +4,7 @@ import json
 
 from support.waiting import until
 
-ACTION = '{write: "cancelEscalation", arguments: {by: {id: "{body.id}"}}}'
+ACT = '{write: "cancelEscalation", arguments: {by: {id: "{body.id}"}}}'
 READ = """{
   webhook(name: "erp") { url filter backlog lastError deliveries(status: DELIVERED) { totalCount } }
   webhooks { totalCount nodes { name } }
@@ -18,7 +18,7 @@ async def test_rights(listener, start_server, engine):
     server = start_server(env={"WAITROW_WEBHOOK_HOSTS": "127.0.0.1"})
     writes = {
         f'saveWebhook(name: "erp", url: "{listener.url}", filter: {{kinds: [CREATED]}})': "CREATED",
-        f'saveReceiver(name: "psp", role: "bin", signature: STRIPE, secret: "hush", action: {ACTION})': "CREATED",
+        f'saveReceiver(name: "psp", role: "a", signature: STRIPE, secret: "hush", action: {ACT})': "CREATED",
         'resendDeliveries(webhook: "erp")': "UPDATED",
     }
     deletes = {'deleteWebhook(name: "erp")': "REMOVED", 'deleteReceiver(name: "psp")': "REMOVED"}
