@@ -2,6 +2,7 @@
 
 from .actions.scanning import ScanResult
 from .actions.stations import Station
+from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -17,7 +18,7 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
-from .events.event import Event, EventFilter, EventKind
+from .events.event import Change, Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
@@ -28,6 +29,8 @@ from .webhooks.receivers import Receiver
 from .webhooks.signatures import Signature
 from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
+from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
+from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
@@ -38,6 +41,7 @@ from .workflows.runtime.worker import Worker
 __all__ = [
     "BadInput",
     "Caller",
+    "Change",
     "ChildFailed",
     "CursorExpired",
     "Delivery",
@@ -57,11 +61,13 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "Note",
     "Outcome",
     "Page",
     "PermanentError",
     "Queue",
     "Receiver",
+    "Quorum",
     "Result",
     "SaveResult",
     "ScanResult",
@@ -77,6 +83,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Violation",
+    "Vote",
     "WaitRefused",
     "WaitrowError",
     "Webhook",
@@ -93,6 +100,7 @@ __all__ = [
     "now",
     "sleep",
     "start_child",
+    "started_by",
     "step",
     "workflow",
     "workflow_id",

@@ -1,5 +1,6 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
 from .core import limits
@@ -19,8 +20,10 @@ from .core.tasks import background, cancel_all, patiently
 from .core.tracing import is_tracing, mark_failed, span
 from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
+from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
 from .webhooks.receiving import Reception, receive
+from .events.tailer import read_event_cursor
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -29,6 +32,7 @@ __all__ = [
     "OPERATIONS",
     "SELF",
     "Arguments",
+    "Bookmarks",
     "Declared",
     "Duration",
     "Link",
@@ -41,6 +45,7 @@ __all__ = [
     "Pick",
     "Query",
     "Reception",
+    "Revocations",
     "Scalar",
     "Selection",
     "Shape",
@@ -57,6 +62,7 @@ __all__ = [
     "patiently",
     "published",
     "receive",
+    "read_event_cursor",
     "shape_of",
     "span",
     "too_many_faults",

@@ -29,6 +29,9 @@ class EngineSettings(BaseSettings):
     statement_seconds: PositiveFloat = Field(
         default=30, description="The longest that one statement may take."
     )
+    resume_seconds: float = Field(
+        default=7 * 24 * 3600.0, ge=60, le=3e9, description="How far back a stream may resume."
+    )
     webhook_hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_hosts)] = Field(
         default=(), description="Hosts that webhooks may call although their addresses are private."
     )
