@@ -11,15 +11,11 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 from ..calls.session import Services
 from ..core.errors import Unavailable
 from ..core.tasks import cancel_all, log, wait_for
-from ..db.pool import decode
-from ..events.event import Event
 from .message import body_of, headers_for
 
 if TYPE_CHECKING:
@@ -39,7 +35,7 @@ class _Taken:
     webhook: str
     url: str = field(repr=False)
     secrets: list[str] = field(repr=False)
-    event: msgspec.Raw
+    event: dict[str, Any]
 
 
 @dataclass(slots=True)
@@ -107,7 +103,7 @@ class Courier:
         try:
             if (key := (taken.webhook, taken.url)) not in self._endpoints:
                 self._endpoints[key] = Endpoint(taken.url, self._database.settings.webhook_hosts)
-            body = body_of(decode(Event, taken.event))
+            body = body_of(taken.event)
             await self._endpoints[key].post(headers_for(taken.id, body, taken.secrets), body)
             attempt.delivered = True
         except Undelivered as why:

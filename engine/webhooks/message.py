@@ -1,27 +1,32 @@
 """An event as the Standard Webhooks specification has it sent."""
 
-from dataclasses import is_dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from ..core.shapes import published
+from ..core.shapes import Shape, published, shape_of
 from ..events.event import Event
 
-
-def _shown(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(_shown, value)]
-    if is_dataclass(value):
-        return {each.wire_name: _shown(getattr(value, each.name)) for each in published(type(value))}
-    return value
+_MOMENT = shape_of(datetime).of
 
 
-def body_of(event: Event) -> bytes:
-    return msgspec.json.encode(
-        {"type": f"escalation.{event.kind}", "timestamp": event.at, "data": _shown(event)}
-    )
+def _shown(shape: Shape, stored: Any) -> Any:
+    """A backlog can outlast a release, so a field that was not stored is null, and any kind is sent."""
+    if stored is None:
+        return None
+    if shape.item:
+        return [_shown(shape.item, each) for each in stored]
+    if shape.has_members:
+        return {each.wire_name: _shown(each.shape, stored.get(each.name)) for each in published(shape.of)}
+    return datetime.fromisoformat(stored).astimezone(UTC) if shape.of == _MOMENT else stored
+
+
+def body_of(stored: dict[str, Any]) -> bytes:
+    """`stored` is a row of `waitrow.log`."""
+    data = _shown(shape_of(Event), stored)
+    type = f"escalation.{data['kind'].replace('-', '_')}"
+    return msgspec.json.encode({"type": type, "timestamp": data["at"], "data": data})
 
 
 def headers_for(id: str, body: bytes, secrets: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 from typing_extensions import Doc
 
@@ -18,7 +18,7 @@ from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
 from ..core.results import Result, SaveResult
 from ..core.shapes import Sql, Uuid
-from ..core.values import Key, RowId, Serial
+from ..core.values import Key, RowId, Serial, Text
 from ..core.words import Word
 from ..events.event import EventKind, WhichEvents
 from .addresses import Refused, check_url
@@ -83,7 +83,7 @@ async def save_webhook(
     session: Session,
     name: WebhookName,
     url: Annotated[
-        str, StringConstraints(strip_whitespace=True, max_length=URL_LENGTH), Doc("Where to post events.")
+        Text, AfterValidator(str.strip), Field(max_length=URL_LENGTH), Doc("Where to post events.")
     ],
     filter: WhichEvents = None,
     *,

@@ -1,12 +1,14 @@
 """Webhooks out."""
 
 import asyncio
+import json
 import logging
 import ssl
 import subprocess
 from collections import defaultdict
 from datetime import timedelta
 
+import msgspec
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
@@ -14,6 +16,8 @@ from support.waiting import until
 from waitrow.engine import Caller, Engine, Event
 from waitrow.engine.core.shapes import published
 from waitrow.engine.webhooks import addresses, courier, endpoint
+from waitrow.engine.webhooks.message import body_of
+from waitrow.gql.rest.answers import shown
 
 
 async def a_bin(engine, key="bin", adds=0, **options):
@@ -64,6 +68,20 @@ async def test_matching_events_arrive_signed(listener, engine, caplog):
     newest, _ = (await engine.deliveries("erp")).nodes
     assert (newest.id, newest.status, newest.attempts) == (added.headers["webhook-id"], "delivered", 1)
     assert saved.secret[6:] not in caplog.text and "in-the-url" not in caplog.text
+
+
+async def test_a_payload_is_the_event_as_http_shows_it(listener, engine):
+    await a_bin(engine, metadata={"n": 10**30})
+    await engine.save_webhook("erp", listener.url)
+    await engine.update_escalation({"signal_key": "bin"}, {"metadata": {"n": 0.1}})
+    [request] = await listener.got(1)
+    assert request.data["changes"] == [{"field": "metadata.n", "from": 10**30, "to": 0.1}]
+    assert request.data == msgspec.to_builtins(shown((await engine.events()).nodes[0]))
+
+
+def test_an_event_that_another_release_stored_can_be_sent():
+    sent = json.loads(body_of({"kind": "not-yet-known", "at": "2026-01-01T01:00:00+01:00"}))
+    assert (sent["type"], sent["timestamp"]) == ("escalation.not_yet_known", "2026-01-01T00:00:00Z")
 
 
 async def test_each_row_keeps_its_order_across_servers_and_failures(listener, engine, database_url):
