@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ _IDENTITIES = (
 _BARE = {8: "01", 12: "01", 13: "01", 14: "01", 18: "00"}
 _GS1_SYMBOLS = ("]C1", "]e0", "]d2", "]Q3", "]J1")  # These promise application identifiers.
 _SYMBOL = re.compile(r"\][A-Za-z][0-9A-Za-z]")
+_BEGINNING = re.compile(r"[\](]|[0-9][0-9 ]{7}|http", re.IGNORECASE)
 _BRACKETED = re.compile(r"\(([0-9]{2,4})\)")
 
 
@@ -88,6 +90,18 @@ def key(text: str) -> str:
                 return values[identity[0]]
             return "".join(f"({ai}){values[ai]}" for ai in identity)
     raise Unreadable("is a GS1 code that identifies nothing: it has no SSCC, GTIN or other GS1 key")
+
+
+def could_be_code(text: str) -> bool:
+    """A quick look at a tidy text's beginning, which spares most other keys the reading."""
+    return _BEGINNING.match(text) is not None
+
+
+def key_if_code(text: str) -> str | None:
+    with suppress(Unreadable):
+        if could_be_code(tidy(text)):
+            return key(text)
+    return None
 
 
 def _elements(text: str) -> list[GS1ElementString]:

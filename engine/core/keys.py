@@ -1,4 +1,4 @@
-"""Keys as scanners and people send them. `waitrow.tidy` is the same in SQL."""
+"""Keys as scanners and people send them."""
 
 import unicodedata
 
@@ -16,3 +16,8 @@ UNSEEN = "".join(chr(point) for first, last in _UNSEEN for point in range(first,
 def tidy(key: str) -> str:
     """`key` in NFC, less what cannot be seen at either end."""
     return unicodedata.normalize("NFC", key.strip(UNSEEN))
+
+
+def any_untidy(*lists: object) -> bool:
+    keys = (key for each in lists if isinstance(each, list | tuple | set) for key in each)
+    return any(isinstance(key, str) and tidy(key) != key for key in keys)

@@ -25,11 +25,13 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from . import limits
+from . import gs1, limits
 from .errors import BadInput, LimitExceeded
 from .exact_json import Misplaced, encode_exactly
+from .keys import tidy
 from .results import Violation
 from .shapes import JSON, Scalar
+from .spellings import spellings_of, with_spellings
 
 # An input is a TypedDict, whose keys may be in snake case or in camel case.
 checked = with_config(ConfigDict(extra="forbid", alias_generator=to_camel, validate_by_name=True))
@@ -86,6 +88,30 @@ def _text(value: str) -> str:
     return value
 
 
+def _tidied(value: str, longest: int) -> str:
+    if not (key := _text(tidy(value))):
+        raise ValueError("must not be blank")
+    if len(key) > longest:
+        raise ValueError(f"must have at most {longest} characters")
+    return key
+
+
+def _tidy(longest: int) -> AfterValidator:
+    return AfterValidator(partial(_tidied, longest=longest))
+
+
+def _sent_item_key(value: str) -> str:
+    # A long code has a short key, on a row that reads it. `unless_addable` refuses it on any other.
+    is_long_code = len(value) > limits.KEY_LENGTH and gs1.key_if_code(value)
+    _unreserved(_tidied(value, gs1.LENGTH if is_long_code else limits.KEY_LENGTH))
+    return value.replace("\0", "")
+
+
+def _sent_signal_key(value: str) -> str:
+    _tidied(value, limits.ID_LENGTH)
+    return value.replace("\0", "")
+
+
 def _unreserved(value: str) -> str:
     if value.startswith("$"):
         raise ValueError("must not begin with $, which is reserved")
@@ -111,7 +137,15 @@ def _number(value: object) -> object:
 
 NUMBER = BeforeValidator(_number)
 Key = Annotated[str, Field(min_length=1, max_length=limits.KEY_LENGTH), AfterValidator(_text)]
-ItemKey = Annotated[Key, AfterValidator(_unreserved)]
+_Untidy = Annotated[str, Field(min_length=1, max_length=gs1.LENGTH)]
+TidyKey = Annotated[_Untidy, _tidy(limits.KEY_LENGTH)]
+Role = TidyKey
+ItemKey = Annotated[TidyKey, AfterValidator(_unreserved)]
+SignalKey = Annotated[_Untidy, _tidy(limits.ID_LENGTH)]
+# These name what is stored, and are tidied later: 0.1.0 stored and fingerprinted keys as they were sent.
+SentItemKey = Annotated[_Untidy, AfterValidator(_sent_item_key)]
+SentSignalKey = Annotated[_Untidy, AfterValidator(_sent_signal_key)]
+Spellings = Annotated[SentItemKey, AfterValidator(spellings_of)]  # Comes out as all that it may be stored as.
 Name = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_text)]
 Text = Annotated[str, Field(max_length=limits.DESCRIPTION_LENGTH), AfterValidator(_text)]
 RowId = Annotated[str, PlainValidator(_row_id), Scalar("ID", "uuid")]
@@ -134,7 +168,7 @@ def _bulk(entries: object) -> object:
 FEW = Field(max_length=limits.CONDITIONS)
 MANY = Field(max_length=limits.PAGE)
 BULK = BeforeValidator(_bulk)
-Roles = Annotated[list[Key], MANY]
+Roles = Annotated[list[Role], MANY]
 
 # Time
 
@@ -234,6 +268,17 @@ def _for_jsonb(text: msgspec.Raw) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(_SPELL_OUT.decode(text)))
 
 
+def _limits(value: object) -> msgspec.Raw:
+    text = _object(value, limit=limits.METADATA_BYTES, reserved=re.compile(r"\$"))
+    fields = msgspec.json.decode(text)
+    if len(fields) > limits.SUMS:
+        raise ValueError(f"may name at most {limits.SUMS} fields")
+    for field, most in fields.items():
+        if type(most) not in (int, float) or most <= 0:
+            raise Misplaced("must be a number above zero", field)
+    return text
+
+
 # JSON values come out encoded, ready to be embedded in a command.
 Object = Annotated[Mapping[str, Any] | BaseModel, JSON]
 Json = Annotated[Any, PlainValidator(lambda value: _json(value))]
@@ -245,4 +290,5 @@ Metadata = Annotated[
     _json_object(limits.METADATA_BYTES, r"batch_|accumulate_|(schema_version|resolved_by)\Z"),
     AfterValidator(_for_jsonb),
 ]
-Facets = Annotated[Object, _json_object(limits.METADATA_BYTES)]
+Facets = Annotated[Object, _json_object(limits.METADATA_BYTES), AfterValidator(with_spellings)]
+Limits = Annotated[Mapping[str, float], JSON, PlainValidator(_limits)]

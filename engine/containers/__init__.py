@@ -1,0 +1,1 @@
+"""Accumulators that keep their own rules: series, nesting and corrections."""
