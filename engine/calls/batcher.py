@@ -15,6 +15,7 @@ from prometheus_client import Counter
 
 from ..core import limits
 from ..core.errors import Unavailable
+from ..core.keys import tidy
 from ..core.results import Outcome, Result, WriteResult
 from ..core.tasks import cancel_all
 from ..db.doorbell import Doorbell
@@ -22,6 +23,7 @@ from ..db.joining import Joined
 from ..db.pool import Database, decode
 from ..db.release import installed
 from .commands import Command, packed, verb_of
+from .readings import Readings
 from .verdicts import Forms, Unchecked
 
 R = TypeVar("R", bound=Result)
@@ -56,7 +58,7 @@ class _Ticket:
 
 def _target(ticket: _Ticket) -> str:
     by = ticket.command.get("by")
-    return by.get("id") or by.get("signal_key", "") if by else ""
+    return by.get("id") or by.get("signal_key") or str(by.get("series", "")) if by else ""
 
 
 def _goes_alone(command: Command) -> bool:
@@ -69,6 +71,7 @@ class Writer:
         self._database = database
         self._doorbell = doorbell
         self._forms = Forms(database)
+        self._readings = Readings()
         self._queue: list[_Ticket] = []
         self.metric = Counter("waitrow_writes", "Writes, by outcome.", ["outcome"], registry=None)
         self._counters = {outcome: self.metric.labels(outcome) for outcome in Outcome}
@@ -87,7 +90,7 @@ class Writer:
         if connection is not None or _goes_alone(command):
             return (await self.submit_in_order([command], connection))[0]
         self._database.require_own_loop()
-        self._forms.guess(command)
+        self._prepare(command)
         ticket = _Ticket(command, asyncio.get_running_loop().create_future())
         self._queue.append(ticket)
         if self._lanes < LANES and (len(self._queue) == 1 or not self._lanes):
@@ -100,8 +103,14 @@ class Writer:
     ) -> list[Answer]:
         """Sends the commands in one statement of their own."""
         for command in commands:
-            self._forms.guess(command)
+            self._prepare(command)
         return await self._send_alone(commands, connection) if commands else []
+
+    def _prepare(self, command: Command) -> None:
+        if (sent := command.get("item_key")) and (key := tidy(sent)) != sent:
+            command.update(item_key=key, as_sent=sent)
+        self._forms.guess(command)
+        self._readings.guess(command)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -190,7 +199,11 @@ class Writer:
                 self._announce(commands, answers)
                 return answers
             for command, answer in zip(commands, answers, strict=True):
-                await self._forms.check(command, answer.unchecked or [], connection)
+                for question in answer.unchecked or ():
+                    if question.form:
+                        await self._forms.check(command, [question], connection)
+                    else:
+                        self._readings.answer(command, question)
 
     def _announce(self, commands: list[Command], answers: list[Answer]) -> None:
         self._doorbell.ring("changes")

@@ -1,6 +1,8 @@
 -- The one entry point for writes.
 
 create or replace function waitrow.apply(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  a waitrow.answer;
 begin
   if c.lease is not null and c.verb <> 'checkpoint' then
     -- This lock blocks no wake or checkpoint, but terminating waits for it.
@@ -9,7 +11,12 @@ begin
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
-  return waitrow.dispatch(c);
+  a := case when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
+            else waitrow.dispatch(c) end;
+  if a.outcome in ('not-found', 'reciprocal-not-found') then
+    return waitrow.with_hint(a, c);
+  end if;
+  return a;
 end $$;
 
 -- Inserting the receipt first makes a concurrent repeat wait for this transaction.
@@ -51,14 +58,14 @@ declare
   stored int;
 begin
   for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
-    if c.verb = 'add' and c."by" = previous and not c."by" ? 'facet'
+    if c.verb = 'add' and c."by" = previous and not c."by" ?| '{facet,series}'
        and num_nonnulls(c.receipt, c.lease, c.metadata, c.args) = 0 then
       if e.id is null then
         e := waitrow.lock_target(c);
         stored := e.version;
       end if;
       if waitrow.sees(c, e.namespace, e.role) and waitrow.allows(c.writes, e.role)
-         and e.count + 1 is distinct from e.max then
+         and e.rules is null and e.count + 1 is distinct from e.max then
         a := coalesce(waitrow.unless_addable(e, c), waitrow.unless_valid(e, c, 'item_schema', c.payload));
         if a.outcome is null then
           e := waitrow.announce(waitrow.with_item(e, c), c, 'updated', null);
@@ -92,6 +99,7 @@ returns json language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = 0 as $$
 declare
   answers waitrow.answer[];
+  broken text;
 begin
   perform waitrow.admit(release);
   if current_setting('transaction_isolation') <> 'read committed' then
@@ -109,6 +117,13 @@ begin
     end if;
   exception
     when sqlstate 'WR009' then null;
+    when unique_violation then
+      get stacked diagnostics broken = constraint_name;
+      if broken <> 'placements_pkey' then
+        raise;
+      end if;
+      -- A rival placed an exclusive key first, and has committed, so this time the guard sees it.
+      return waitrow.write(commands, patience, joined, release);
     when lock_not_available or deadlock_detected then
       if joined then
         raise;  -- The caller's earlier locks may be part of it, so only the caller can start over.

@@ -12,7 +12,9 @@ from ..calls.session import Session
 from ..core.results import WriteResult
 from ..core.shapes import Named
 from ..core.values import BULK, checked
-from .arguments import By, HoldFor, ItemKey, OneRow, Patch, Payload
+from .arguments import By, HoldFor, ItemKey, OneRow, Patch, Payload, refuse_holding
+
+_Contains = Annotated[OneRow | None, Doc("A row, open or closed, that the item stands for, such as a bag.")]
 
 
 @command("add", fits="item_schema")
@@ -21,11 +23,13 @@ def accumulate(
     item_key: ItemKey,
     payload: Payload = None,
     *,
+    contains: _Contains = None,
     metadata: Patch = None,
     hold_for: HoldFor = None,
     idempotency_key: IdempotencyKey = None,
 ) -> None:
     """Add an item to an accumulator, such as a bag to a bin. The add that reaches `max` completes the row."""
+    refuse_holding(by, hold_for)
 
 
 @checked
@@ -35,6 +39,7 @@ class AddInput(TypedDict, total=False):
     by: Required[Annotated[OneRow, Doc("The accumulator.")]]
     item_key: Required[ItemKey]
     payload: Payload
+    contains: _Contains
     idempotency_key: IdempotencyKey
 
 

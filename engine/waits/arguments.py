@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import Annotated, Required
 
-from pydantic import BeforeValidator
+import msgspec
+from pydantic import AfterValidator, BeforeValidator
 from pydantic.alias_generators import to_camel
 from typing_extensions import Doc, TypedDict
 
 from ..core import values
+from ..core.errors import BadInput
+from ..core.keys import tidy
+from ..core.results import Violation
 from ..core.shapes import Mark
-from ..core.values import FacetValue, Name, Roles, RowId, checked
+from ..core.spellings import with_spellings
+from ..core.values import FacetValue, Name, Roles, RowId, SentSignalKey, TidyKey, checked
 
 
 @checked
@@ -22,12 +27,21 @@ class FacetSelector(TypedDict, total=False):
 
 
 @checked
+class SeriesSelector(TypedDict):
+    """The open row of one key of a series. An add opens one if there is none."""
+
+    name: Annotated[TidyKey, Doc("The series' name.")]
+    key: Annotated[TidyKey, Doc("Which of its rows, such as a destination.")]
+
+
+@checked
 class Selector(TypedDict, total=False):
     """One row, chosen in exactly one of these ways."""
 
     id: Annotated[RowId, Doc("The row's id.")]
-    signal_key: Annotated[Name, Doc("The key that the wait was declared with.")]
+    signal_key: Annotated[SentSignalKey, Doc("The key that the wait was declared with.")]
     facet: Annotated[FacetSelector, Doc("A value in the row's metadata.")]
+    series: Annotated[SeriesSelector, Doc("A key of a series.")]
 
 
 def _one_way(selector: object) -> object:
@@ -39,9 +53,24 @@ def _one_way(selector: object) -> object:
     return ways
 
 
-OneRow = Annotated[Selector, BeforeValidator(_one_way), Mark.ONE_OF]
+def _tidied(selector: Selector) -> Mapping[str, object]:
+    if (sent := selector.get("signal_key")) and (key := tidy(sent)) != sent:
+        return {"signal_key": key, "as_sent": sent}
+    if facet := selector.get("facet"):
+        facets = msgspec.Raw(msgspec.json.encode({facet["key"]: facet["value"]}))
+        if (spelled := with_spellings(facets)) is not facets:
+            return {"facet": {**facet, "spelled": spelled}}
+    return selector
+
+
+def refuse_holding(by: Selector, hold_for: object) -> None:
+    if hold_for is not None and ("facet" in by or "series" in by):
+        raise BadInput(Violation(["holdFor"], "needs a signalKey, since only that names a row in advance"))
+
+
+OneRow = Annotated[Selector, BeforeValidator(_one_way), AfterValidator(_tidied), Mark.ONE_OF]
 By = Annotated[OneRow, Doc("The row.")]
-ItemKey = Annotated[values.ItemKey, Doc("The item's key: 1 to 128 characters, not beginning with $.")]
+ItemKey = Annotated[values.SentItemKey, Doc("The item's key: 1 to 128 characters, not beginning with $.")]
 Answer = Annotated[values.Payload, Doc("An object, which must satisfy the role's form.")]
 Payload = Annotated[values.Payload | None, Doc("An object to keep with it.")]
 Patch = Annotated[values.Metadata | None, Doc("Facets to merge into the row, key by key.")]

@@ -9,7 +9,7 @@ from typing_extensions import Doc
 from ..calls.declare import query
 from ..calls.selection import From
 from ..core.results import Outcome
-from ..core.values import Name
+from ..core.values import SignalKey
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class HeldWrite:
 
 @query
 def held_writes(
-    signal_key: Annotated[Name, Doc("The signal key that they were sent to.")],
+    signal_key: Annotated[SignalKey, Doc("The signal key that they were sent to.")],
 ) -> From[list[HeldWrite]]:
     """What became of the caller's own early writes, in the order in which they arrived."""
     return From("waitrow.held_writes($who, $key)", key=signal_key)

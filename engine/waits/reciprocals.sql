@@ -9,12 +9,14 @@ declare
   picked uuid[];
 begin
   loop
-    main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' else 'remove' end, c.item_key);
+    main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' when 'move' then 'remove' else c.verb end,
+                         c.item_key);
     picked := array[
       main,
-      case c.verb when 'link' then waitrow.pick(c, second, 'add', coalesce(main::text, ''))
-                  when 'move' then waitrow.pick(c, second, 'add', c.item_key, main) end,
-      (select reciprocal_id from waitrow.items where c.verb <> 'link' and key = c.item_key and escalation_id = main)];
+      case when c.verb = 'link' then waitrow.pick(c, second, 'add', coalesce(main::text, ''))
+           when second is not null then waitrow.pick(c, second, 'add', c.item_key, main) end,
+      (select i.reciprocal_id from waitrow.state s, waitrow.item_of(main, waitrow.key_in(main, s.rules, c)) i
+       where c.verb <> 'link' and s.id = main)];
     exit when picked = locked;
     perform waitrow.lock_rows(picked);
     locked := picked;
@@ -31,6 +33,11 @@ declare
                           else replace(other.outcome, '-item', '') end,
     'The reciprocal row refused. ' || other.message, e);
 begin
+  if other.outcome in ('invalid', 'placed-elsewhere') then  -- These have no reciprocal form.
+    a.outcome := other.outcome;
+    a.violations := other.violations;
+    a.unchecked := other.unchecked;
+  end if;
   a.reciprocal := to_json(other);
   return a;
 end $$;
@@ -41,11 +48,13 @@ declare
   ids uuid[] := waitrow.lock_all(c, reciprocal);
   e waitrow.state := waitrow.lock_row(c, ids[1]);
   other waitrow.state := waitrow.lock_row(c, ids[2]);
+  unreadable waitrow.answer := waitrow.unless_readable(e, c);
   back waitrow.command;
   a waitrow.answer;
 begin
   c.verb := 'add';
   back := c;
+  c.item_key := waitrow.key_in(e.id, e.rules, c);
   c.partner := other.id;
   back.partner := e.id;
   back.item_key := e.id;
@@ -56,8 +65,15 @@ begin
          then waitrow.invalid('reciprocal', 'names the same row as the selector', e) end,
     waitrow.unless_writable(e, c),
     case when other.id is not null then waitrow.unless_writable(other, c) end,
+    unreadable,
     waitrow.unless_addable(e, c),
-    waitrow.refused_by_other(e, coalesce(waitrow.unless_writable(other, c), waitrow.unless_addable(other, back))),
+    waitrow.refused_by_other(e, coalesce(
+      waitrow.unless_writable(other, c),
+      case when other.rules ? 'key_format'
+           then waitrow.invalid('reciprocal', 'takes only GS1 codes, and its entry would be a row''s id', other) end,
+      waitrow.unless_addable(other, back, 'reciprocalPayload'))),
+    case when e.rules ->> 'exclusive' = other.rules ->> 'exclusive' and c.item_key = back.item_key
+         then waitrow.placed_elsewhere(e, c, to_json(c.item_key)::text, other.id) end,
     waitrow.unless_patch_fits(e, c.metadata),
     waitrow.unless_valid(e, c, 'item_schema', c.payload),
     waitrow.unless_valid(other, c, 'item_schema', back.payload, '{reciprocalPayload}'));
@@ -104,8 +120,12 @@ declare
   a waitrow.answer := coalesce(
     waitrow.unless_writable(e, c),
     waitrow.unless_partner_writable(e, partner, c),
-    waitrow.unless_removable(e, c.item_key));
+    waitrow.unless_readable(e, c));
 begin
+  c.item_key := waitrow.key_in(e.id, e.rules, c);
+  if a.outcome is null then
+    a := waitrow.unless_removable(e, c);
+  end if;
   if a.outcome is not null then
     return a;
   end if;
@@ -125,37 +145,49 @@ declare
   source waitrow.state := waitrow.lock_row(c, ids[1]);
   e waitrow.state := waitrow.lock_row(c, ids[2]);
   partner waitrow.state := waitrow.live_partner(ids[3]);
-  old_key text := case when partner.id is not null then (waitrow.entry_linking(partner.id, source, c.item_key)).key end;
-  new_key text := case when old_key = source.id::text then e.id::text else old_key end;
+  unreadable waitrow.answer := coalesce(waitrow.unless_readable(source, c), waitrow.unless_readable(e, c));
+  taking waitrow.command := c;
+  entry waitrow.items;
+  back waitrow.command := c;
   a waitrow.answer;
 begin
+  taking.item_key := waitrow.key_in(source.id, source.rules, c);
+  taking.partner := ids[3];
+  c.item_key := case when source.rules ? 'key_format' then taking.item_key else waitrow.key_in(e.id, e.rules, c) end;
   c.verb := 'add';
   c.partner := ids[3];
-  c.payload := (select payload from waitrow.items where key = c.item_key and escalation_id = source.id);
+  c.leaving := source.id;
+  select payload, contains_id into c.payload, c.contains_id from waitrow.item_of(source.id, taking.item_key);
+  if partner.id is not null then
+    entry := waitrow.entry_linking(partner.id, source, taking.item_key);
+    back.verb := 'move';
+    back.item_key := case when entry.key = source.id::text then e.id::text else entry.key end;
+    back.partner := e.id;
+  end if;
   a := coalesce(
     case when c."by" = "to" and not c."by" ? 'facet' or e.id = source.id
          then waitrow.invalid('to', 'names the row that the item is moving from', e) end,
     waitrow.unless_writable(source, c),
     waitrow.unless_writable(e, c),
     waitrow.unless_partner_writable(source, partner, c),
-    waitrow.unless_removable(source, c.item_key),
+    unreadable,
+    waitrow.unless_removable(source, taking),
     case when e.id = c.partner then waitrow.invalid('to', 'names the row that the item is linked to', e) end,
     waitrow.unless_addable(e, c),
-    case when exists (select from waitrow.items
-                      where key = new_key and escalation_id = partner.id and new_key <> old_key)
-         then waitrow.refusal('reciprocal-duplicate', 'The linked row already holds the destination.', e) end,
+    case when back.item_key <> entry.key then coalesce(
+      case when exists (select from waitrow.item_of(partner.id, back.item_key))
+           then waitrow.refusal('reciprocal-duplicate', 'The linked row already holds the destination.', e) end,
+      waitrow.refused_by_other(e, waitrow.unless_exclusive(partner, back))) end,
     waitrow.unless_valid(e, c, 'item_schema', c.payload));
   if a.outcome is not null then
     return a;
   end if;
-  perform waitrow.take(source, c);
+  perform waitrow.take(source, taking);
   a := waitrow.put(e, c);
   if partner.id is not null then
-    update waitrow.items set key = new_key, reciprocal_id = e.id where key = old_key and escalation_id = partner.id;
-    c.verb := 'move';
-    c.item_key := new_key;
-    c.partner := e.id;
-    a.reciprocal := to_json(waitrow.save(partner, c, 'updated'));
+    update waitrow.items set key = back.item_key, reciprocal_id = e.id where key = entry.key and escalation_id = partner.id;
+    partner := waitrow.rules_on_arrival(waitrow.rules_on_leaving(partner, entry.key, null), back.item_key, null);
+    a.reciprocal := to_json(waitrow.save(partner, back, 'updated'));
   end if;
   return a;
 end $$;

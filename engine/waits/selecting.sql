@@ -1,6 +1,6 @@
 -- Finding and locking the rows that a write is for.
 --
--- Locks are taken in one order: idempotency key, signal key or facet, rows by id, then runs.
+-- Locks are taken in one order: idempotency key, signal key, facet or series, rows by id, nesting, then runs.
 -- A pick is made unlocked, and made again if its row changed before it was locked.
 
 create or replace function waitrow.lock_row(c waitrow.command, row_id uuid) returns waitrow.state
@@ -30,13 +30,18 @@ language sql stable as $$
     and (f.roles is null or e.role = any(f.roles)) and (f.kinds is null or e.kind = any(f.kinds))
 $$;
 
+-- For this long, a row that closed with a key takes another add of it for a double read.
+create or replace function waitrow.just_now() returns timestamptz language sql as $$
+  select waitrow.clock() - interval '10s'
+$$;
+
 -- The candidate that `verb` prefers, or else the first, whose guards then say why it will not do.
 create or replace function waitrow.pick_by_facet(
   c waitrow.command, facet jsonb, verb text, item_key text, other_than uuid, out picked uuid, out seen_version int
 ) language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
   kind waitrow.kind := case when verb in ('fill', 'flag') then 'batch'
-                            when verb in ('add', 'remove') then 'accumulator' end;
+                            when verb in ('add', 'remove', 'correct') then 'accumulator' end;
   f waitrow.filter := waitrow.filter(waitrow.facet_filter(facet, kind), c.namespace, c.actor, c.writes);
   holding waitrow.filter := f;
   size int := waitrow.entry_size(item_key, c.payload, c.actor);
@@ -45,17 +50,23 @@ begin
     -- Adds by one facet take turns, or two of one key could each pick a different row.
     perform pg_advisory_xact_lock(hashtext('waitrow facet'), hashtext(c.namespace || f.facets));
   end if;
+  if item_key is distinct from c.item_key then
+    c.item_key := item_key;
+    c.as_sent := null;
+  end if;
   if kind = 'accumulator' then
-    holding.ids := waitrow.holders(jsonb_build_object('accumulate_keys', array[item_key]));
+    holding.ids := waitrow.holding(c);
     -- A row that has just delivered the key counts too: a double-read must not land in the next bin.
     if holding.ids is distinct from '{}' then
       select e.id, e.version into picked, seen_version from waitrow.sharing(holding) e
-      join waitrow.items i on i.key = item_key and i.escalation_id = e.id
+      join waitrow.items i on i.key = waitrow.key_in(e.id, e.rules, c) and i.escalation_id = e.id
       where e.id is distinct from other_than
         and (e.status = 'pending' and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
              or verb = 'add' and not e.replaces
-                and (e.status = 'pending' or e.status <> 'cancelled' and e.settled_at > f.now - interval '10s'))
-      order by e.status, e.priority, e.created_at limit 1;
+                and (e.status = 'pending' or e.status <> 'cancelled' and e.settled_at > waitrow.just_now())
+             or verb = 'correct' and e.status <> 'cancelled')
+      order by case when verb = 'correct' then e.settled_at end desc nulls last, e.status, e.priority, e.created_at
+      limit 1;
     end if;
   elsif verb in ('resolve', 'release') and c.actor is not null then
     select e.id, e.version into picked, seen_version from waitrow.sharing(f) e
@@ -80,8 +91,10 @@ begin
   if selector ? 'id' then
     return selector ->> 'id';
   elsif selector ? 'signal_key' then
-    return (select id from waitrow.escalations
-            where signal_key = selector ->> 'signal_key' and (namespace = c.namespace) is true);
+    return waitrow.signalled(c.namespace, selector);
+  elsif selector ? 'series' then
+    return coalesce(case when verb = 'correct' then waitrow.closed_with(c, selector -> 'series', '-infinity') end,
+                    waitrow.open_row(c.namespace, selector -> 'series'));
   end if;
   return (waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than)).picked;
 end $$;
@@ -97,7 +110,16 @@ begin
     where id = (c."by" ->> 'id')::uuid and waitrow.sees(c, s.namespace, s.role) for no key update;
   elsif c."by" ? 'signal_key' then
     select * into e from waitrow.state s
-    where signal_key = c."by" ->> 'signal_key' and waitrow.sees(c, s.namespace, s.role) for no key update;
+    where signal_key = c."by" ->> 'signal_key' and not c."by" ? 'as_sent' and waitrow.sees(c, s.namespace, s.role)
+    for no key update;
+    if not found then
+      e := waitrow.lock_row(c, waitrow.signalled(c.namespace, c."by"));
+    end if;
+  elsif c."by" ? 'series' then
+    loop
+      e := waitrow.lock_row(c, waitrow.open_row(c.namespace, c."by" -> 'series'));
+      exit when e.id is null or e.status = 'pending';
+    end loop;
   else
     loop
       choice := waitrow.pick_by_facet(c, c."by" -> 'facet', c.verb, c.item_key, null);

@@ -1,0 +1,96 @@
+-- Where items are: the leaves under a row, and the rows around a key. A cancelled row holds nothing.
+
+drop type if exists waitrow.placement cascade;
+
+create type waitrow.placement as (escalation_id uuid, key text, path uuid[], place json);
+
+-- Whether a manifest goes on into this row. If not, the item that stands for it is a leaf.
+create or replace function waitrow.opens_to(who jsonb, row_id uuid) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from waitrow.row_by_id(who, row_id) where kind <> 'single');
+end $$;
+
+-- Depth first from the last row of `path`. A place is an item's position at each level, so a page begins
+-- with one lookup for each level, however deep into the manifest it is.
+create or replace function waitrow.leaves(who jsonb, path uuid[], place int[], after int[], most int)
+returns setof waitrow.placement language plpgsql stable as $$
+declare
+  row_id uuid := path[cardinality(path)];
+  item record;
+  given int;
+begin
+  if not exists (select from waitrow.row_by_id(who, row_id) where status <> 'cancelled') then
+    return;
+  end if;
+  for item in
+    select key, position, contains_id from waitrow.items
+    where escalation_id = row_id and position >= coalesce(after[1], 0) order by position
+  loop
+    if item.contains_id is not null and waitrow.opens_to(who, item.contains_id) then
+      return query select * from waitrow.leaves(
+        who, path || item.contains_id, place || item.position,
+        case when item.position = after[1] then after[2:] end, most);
+      get diagnostics given = row_count;
+      most := most - given;
+    elsif item.position is distinct from after[1] then
+      return next row(row_id, item.key, path, to_json(place || item.position))::waitrow.placement;
+      most := most - 1;
+    end if;
+    exit when most <= 0;
+  end loop;
+end $$;
+
+create or replace function waitrow.manifest(who jsonb, selector jsonb, after jsonb, most int)
+returns setof waitrow.placement language sql stable as $$
+  select * from waitrow.leaves(who, array[waitrow.selected_id(who, selector)], '{}', waitrow.texts(after)::int[], most)
+$$;
+
+create or replace function waitrow.count_leaves(who jsonb, row_id uuid) returns bigint language plpgsql stable as $$
+begin
+  return coalesce((
+    select count + coalesce((
+      select sum(waitrow.count_leaves(who, escalation_id) - 1) from waitrow.nestings
+      where container_id = row_id and waitrow.opens_to(who, escalation_id)), 0)
+    from waitrow.row_by_id(who, row_id) where status <> 'cancelled'), 0);
+end $$;
+
+-- A row, and those around it as far out as the caller can see.
+create or replace function waitrow.visible_lineage(who jsonb, row_id uuid) returns uuid[]
+language plpgsql stable as $$
+declare
+  ids uuid[] := waitrow.lineage(row_id);
+begin
+  for n in reverse cardinality(ids) .. 1 loop
+    if not exists (select from waitrow.row_by_id(who, ids[n])) then
+      return ids[n + 1:];
+    end if;
+  end loop;
+  return ids;
+end $$;
+
+create or replace function waitrow.items_keyed(who jsonb, tidy text, gs1 text) returns setof waitrow.items
+language sql stable as $$
+  select i.* from waitrow.items i, lateral (select * from waitrow.row_by_id(who, i.escalation_id) offset 0) e
+  where i.key = any(array[tidy, gs1] || array(select stored from waitrow.old_keys where key = tidy and not is_signal))
+    and i.at is not null and e.status <> 'cancelled'
+    and (i.key = tidy or i.key is distinct from gs1 or e.rules ? 'key_format')
+$$;
+
+create or replace function waitrow.where_is(who jsonb, tidy text, gs1 text, after jsonb, most int)
+returns setof waitrow.placement language sql stable as $$
+  select escalation_id, key, waitrow.visible_lineage(who, escalation_id),
+         json_build_array(waitrow.iso(at), escalation_id, position)
+  from (select * from waitrow.items_keyed(who, tidy, gs1)
+        where after is null
+           or (at, escalation_id, position) < ((after ->> 0)::timestamptz, (after ->> 1)::uuid, (after ->> 2)::int)
+        order by at desc, escalation_id desc, position desc limit most) page
+$$;
+
+create or replace function waitrow.item_of(row_id uuid, item_key text) returns setof waitrow.items
+language sql stable as $$
+  select * from waitrow.items where key = item_key and escalation_id = row_id
+$$;
+
+create or replace function waitrow.rows_along(path uuid[]) returns setof waitrow.escalations language sql stable as $$
+  select e.* from unnest(path) step (id), lateral (select * from waitrow.escalations where id = step.id offset 0) e
+$$;

@@ -1,0 +1,131 @@
+-- Series: saving a template, and opening and closing its rows.
+
+create or replace function waitrow.on_save_series(
+  c waitrow.command, name text, declaration json, shown json, closes text, zone text, workflow text
+) returns waitrow.answer language plpgsql as $$
+#variable_conflict use_variable
+declare
+  d waitrow.declaration := json_populate_record(null::waitrow.declaration, declaration);
+  a waitrow.answer := coalesce(waitrow.unless_curator(c, 'series', name), waitrow.unless_declarable(c, d, null));
+  s waitrow.series;
+begin
+  if a.outcome is not null then
+    return a;
+  elsif workflow is not null and not exists (select from waitrow.workflow_types t where t.type = workflow) then
+    return waitrow.invalid('workflow', format('no worker has recorded a workflow type %s', to_json(workflow)));
+  end if;
+  select * into s from waitrow.series t where t.namespace = c.namespace and t.name = name;
+  if (s.shown::text, s.closes, s.zone, s.workflow) is not distinct from (shown::text, closes, zone, workflow) then
+    return waitrow.unchanged(json_build_object('version', s.version));
+  end if;
+  s.version := coalesce(s.version, 0) + 1;
+  delete from waitrow.series t where t.namespace = c.namespace and t.name = name;
+  insert into waitrow.series values (c.namespace, name, s.version, d.role, closes, zone, workflow, declaration, shown);
+  return waitrow.answer('created', true, null, null, json_build_object('version', s.version));
+end $$;
+
+create or replace function waitrow.on_delete_series(c waitrow.command, name text) returns waitrow.answer
+language plpgsql as $$
+declare
+  a waitrow.answer := waitrow.unless_curator(c, 'series', name);
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  delete from waitrow.series t where t.namespace = c.namespace and t.name = on_delete_series.name;
+  return case when found then waitrow.answer('removed', true)
+              else waitrow.refusal('not-found', format('There is no series %s.', to_json(name))) end;
+end $$;
+
+create or replace function waitrow.visible_series(who jsonb, after text, most int) returns setof waitrow.series
+language sql stable as $$
+  select * from waitrow.series
+  where namespace = who ->> 'namespace' and name > coalesce(after, '') and waitrow.sees(who, namespace, role)
+  order by name limit most
+$$;
+
+create or replace function waitrow.open_row(space text, which jsonb) returns uuid language plpgsql stable as $$
+begin
+  return (select escalation_id from waitrow.open_rows
+          where key = which ->> 'key' and series = which ->> 'name' and namespace = space);
+end $$;
+
+-- The key's row that closed last with the command's item in it, if it closed after `since`.
+create or replace function waitrow.closed_with(c waitrow.command, which jsonb, since timestamptz) returns uuid
+language plpgsql stable as $$
+declare
+  ids uuid[] := waitrow.holding(c);
+begin
+  if ids = '{}' then
+    return null;
+  elsif ids is null then
+    ids := array(select id from waitrow.escalations where settled_at > since and (rules -> 'series' = which) is true);
+  end if;
+  return (
+    select e.id from waitrow.rows_along(ids) e
+    where e.namespace = c.namespace and e.rules -> 'series' = which and e.status <> 'cancelled' and e.settled_at > since
+      and exists (select from waitrow.item_of(e.id, waitrow.key_in(e.id, e.rules, c)))
+    order by e.settled_at desc limit 1);
+end $$;
+
+-- The caller holds the key's lock, and it has no open row.
+create or replace function waitrow.open_in_series(c waitrow.command, which jsonb) returns waitrow.answer
+language plpgsql as $$
+declare
+  now timestamptz := waitrow.clock();
+  s waitrow.series;
+  question text;
+  tick timestamptz;
+  a waitrow.answer;
+begin
+  select * into s from waitrow.series t
+  where t.namespace = c.namespace and t.name = which ->> 'name' and waitrow.sees(c, t.namespace, t.role);
+  if not found then
+    return waitrow.refusal('not-found', format('There is no series %s that you can see.', which -> 'name'));
+  elsif not waitrow.allows(c.writes, s.role) then
+    return waitrow.refusal('forbidden', format('You may watch the role %s, but not write to it.', to_json(s.role)));
+  end if;
+  if s.closes is not null then
+    question := s.zone || ' ' || s.closes;
+    select until into tick from jsonb_to_record(c.verdicts -> ('tick ' || question)) t (since timestamptz, until timestamptz)
+    where since <= now and now < until;
+    if tick is null then
+      return waitrow.ask('tick', waitrow.iso(now) || ' ' || question);
+    end if;
+  end if;
+  c.writes := null;  -- An admin declared the template, lookups and all.
+  -- Of two equal names in JSON, the later counts.
+  a := waitrow.create_row(c, waitrow.merged(s.declaration, json_build_object(
+    'metadata', coalesce((s.declaration ->> 'metadata')::jsonb, '{}')
+                || jsonb_build_object('series', s.name, 'series_key', which -> 'key'))), null);
+  if a.ok then
+    update waitrow.escalations set deadline = least(deadline, tick), look_at = least(look_at, tick),
+      rules = coalesce(rules, '{}') || jsonb_strip_nulls(jsonb_build_object('series', which, 'workflow', s.workflow))
+    where id = a.escalation_id;
+    insert into waitrow.open_rows (key, series, namespace, escalation_id)
+    values (which ->> 'key', s.name, c.namespace, a.escalation_id);
+  end if;
+  return a;
+end $$;
+
+-- Returns whether it started a run.
+create or replace function waitrow.close_in_series(e waitrow.state, c waitrow.command) returns boolean
+language plpgsql as $$
+declare
+  run_id text := 'series:' || e.id;
+  input json;
+begin
+  delete from waitrow.open_rows
+  where key = e.rules #>> '{series,key}' and series = e.rules #>> '{series,name}' and namespace = e.namespace;
+  if e.status = 'cancelled' or not e.rules ? 'workflow' then
+    return false;
+  end if;
+  select waitrow.merged(waitrow.returned(resolver_payload, resolution),
+                        json_build_object('$escalationId', e.id, '$key', e.rules #> '{series,key}'))
+  into input from waitrow.escalations where id = e.id;
+  -- Someone may have started a run under this id by hand, and that must not stand in for this one.
+  while (waitrow.insert_run(e.namespace, run_id, e.rules ->> 'workflow', input, null, c.trace)).number is null loop
+    run_id := concat('series:', e.id, ':', gen_random_uuid());
+  end loop;
+  return true;
+end $$;
