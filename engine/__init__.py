@@ -2,6 +2,8 @@
 
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.placements import Placement
+from .containers.series import Series
 from .core.caller import Caller
 from .core.errors import (
     BadInput,
@@ -20,6 +22,7 @@ from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
+from .waits.options import KeyFormat
 from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .workflows.authoring.steps import current_step, step
@@ -45,6 +48,7 @@ __all__ = [
     "Form",
     "FormResult",
     "Item",
+    "KeyFormat",
     "Kind",
     "Knowledge",
     "KnowledgeResult",
@@ -52,10 +56,12 @@ __all__ = [
     "Outcome",
     "Page",
     "PermanentError",
+    "Placement",
     "Queue",
     "Result",
     "SaveResult",
     "Selector",
+    "Series",
     "SetupError",
     "Status",
     "StepFailed",

@@ -11,6 +11,7 @@ from .calls.batcher import Writer
 from .calls.declare import Operation
 from .calls.session import Services, Session
 from .catalog import forms, knowledge
+from .containers import corrections, placements, series
 from .core.loops import Loops
 from .core.results import WriteResult
 from .core.values import Duration, Object
@@ -99,6 +100,12 @@ class Engine(Session):
     # Approvals
 
     # Containers
+    save_series = series.save_series
+    delete_series = series.delete_series
+    series = series.series
+    correct_item = corrections.correct_item
+    manifest = placements.manifest
+    where_is = placements.where_is
 
     # Stations
 

@@ -32,6 +32,11 @@ begin
         e := waitrow.lock_target(c);
         if e.id is null or not waitrow.allows(c.writes, e.role) then
           return waitrow.out_of_reach(e, c);
+        elsif e.rules is not null then
+          if (waitrow.unless_readable(e, c)).outcome is not null then
+            return waitrow.unless_readable(e, c);
+          end if;
+          c.item_key := waitrow.key_in(e.id, e.rules, c);
         end if;
       end if;
       case c.verb %s end case;

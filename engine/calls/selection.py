@@ -82,7 +82,8 @@ def parts(model: type) -> list[str]:
 
 
 def whole(shape: Shape, include: Collection[str] | None = None, *, wire: bool = False) -> Selection:
-    """Every field, less the large parts that `include` leaves out: for Python, or else as HTTP shows them."""
+    """Every field, less the large parts that `include` leaves out: for Python, or else as HTTP shows them.
+    A row inside another model comes without its large parts."""
     return _whole(shape, None if include is None else frozenset(include), wire)
 
 
@@ -96,7 +97,7 @@ def _whole(shape: Shape, include: frozenset[str] | None, wire: bool) -> Selectio
     key_of: Callable[[Any], str] = (lambda member: member.wire_name) if wire else (lambda member: member.name)
     return Selection(
         tuple(
-            Pick(key_of(member), name, _whole(member.shape, None, wire).fields)
+            Pick(key_of(member), name, _whole(member.shape, frozenset(), wire).fields)
             for name, member in (members(shape.leaf) if shape.has_members else {}).items()
             if (member.doc or not wire)
             and (include is None or name in include or not member.marked(Mark.LARGE))

@@ -10,9 +10,9 @@ from ..calls.selection import From
 from ..calls.verdicts import check_schema
 from ..core.results import Result
 from ..core.shapes import Uuid
-from ..core.values import Json, Key, Version
+from ..core.values import Json, TidyKey, Version
 
-Role = Annotated[Key, Doc("The role that the form belongs to.")]
+Role = Annotated[TidyKey, Doc("The role that the form belongs to.")]
 AtVersion = Annotated[Version | None, Doc("The version, by default the latest.")]
 _SCHEMA = Doc("The JSON Schema of resolves and fills.")
 _ITEM_SCHEMA = Doc("The JSON Schema of an accumulator's payloads.")

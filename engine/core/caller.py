@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from .values import Key, Name, Text
+from .values import Key, Name, Role, Text
 
-_Roles = Annotated[Sequence[Key], AfterValidator(tuple)]
+_Roles = Annotated[Sequence[Role], AfterValidator(tuple)]
 
 
 class Caller(BaseModel):

@@ -51,7 +51,7 @@ class Interest:
             (sees is None or event.current_role in sees)
             and (self._roles is None or event.role in self._roles or event.previous_role in self._roles)
             and (self._kinds is None or event.kind in self._kinds)
-            and (self._item_key is None or event.item_key == self._item_key)
+            and (self._item_key is None or event.item_key in self._item_key)
             and (self.facets is None or event.escalation_id in containing[self.facets])
         )
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typing_extensions import Doc, TypedDict
 
 from ..core.shapes import Uuid
-from ..core.values import FEW, MANY, Facets, Key, Roles, RowId, checked
+from ..core.values import FEW, MANY, Facets, Roles, RowId, Spellings, checked
 from ..core.words import Word
 
 
@@ -21,6 +21,7 @@ class EventKind(Word):
     RESOLVED = "It was answered or completed."
     EXPIRED = "Its deadline passed."
     CANCELLED = "It was cancelled."
+    CORRECTED = "An item was taken out after it had closed."
 
 
 @dataclass(slots=True, kw_only=True)
@@ -54,7 +55,7 @@ class EventFilter(TypedDict, total=False):
     escalation_ids: Annotated[list[RowId] | None, MANY, Doc("Is on one of these rows.")]
     roles: Annotated[Roles | None, Doc("Is on a row of one of these roles.")]
     kinds: Annotated[list[EventKind] | None, FEW, Doc("Is of one of these kinds.")]
-    item_key: Annotated[Key | None, Doc("Concerns this item key.")]
+    item_key: Annotated[Spellings | None, Doc("Concerns this item key, in any spelling.")]
     facets: Annotated[Facets | None, Doc("Is on a row whose metadata contains this object.")]
 
 

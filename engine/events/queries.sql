@@ -18,7 +18,7 @@ language sql stable as $$
     and (f ->> 'roles' is null
          or v.role = any(waitrow.texts(f -> 'roles')) or v.previous_role = any(waitrow.texts(f -> 'roles')))
     and (f ->> 'kinds' is null or v.kind = any(waitrow.texts(f -> 'kinds')))
-    and (f ->> 'item_key' is null or v.item_key = f ->> 'item_key')
+    and (f ->> 'item_key' is null or v.item_key = any(waitrow.texts(f -> 'item_key')))
     and (f ->> 'facets' is null or exists (
       select from waitrow.escalations e where e.id = v.escalation_id and waitrow.contains(e, f -> 'facets')))
 $$;

@@ -1,7 +1,8 @@
 -- Facets: a row's stored metadata, plus those derived from its counters and items when asked for.
 
 create or replace function waitrow.derived_names() returns text[] language sql immutable as $$
-  select array['batch_pending', 'batch_count', 'batch_keys', 'accumulate_keys', 'accumulate_count', 'accumulate_max']
+  select array['batch_pending', 'batch_count', 'batch_keys', 'accumulate_keys', 'accumulate_count', 'accumulate_max',
+               'accumulate_spellings']
 $$;
 
 create or replace function waitrow.open_keys(row_id uuid) returns text[] language sql stable as $$
@@ -77,6 +78,8 @@ declare
 begin
   if named is null or kind = 'single' then
     return '{}';
+  elsif facets ? 'accumulate_spellings' then
+    return waitrow.keys_as_named(row_id, kind, named, facets -> 'accumulate_spellings');
   end if;
   select coalesce(jsonb_agg(key), '[]'), coalesce(jsonb_agg(key) filter (where at is null), '[]')
   into present, open from waitrow.items where key = any(named) and escalation_id = row_id;
@@ -106,9 +109,9 @@ declare
   ids uuid[];
 begin
   if held is not null then
-    ids := array(select escalation_id from waitrow.items where key = held limit 500);
+    ids := array(select escalation_id from waitrow.items where key = any(waitrow.spelt(held, facets)) limit 500);
   elsif open is not null then
-    ids := array(select escalation_id from waitrow.items where key = open and position is null limit 500);
+    ids := array(select escalation_id from waitrow.items where key = any(waitrow.spelt(open, facets)) and position is null limit 500);
   end if;
   return case when cardinality(ids) < 500 then ids end;
 end $$;

@@ -33,7 +33,7 @@ $$;
 -- A facet selector, as a filter on pending rows.
 create or replace function waitrow.facet_filter(facet jsonb, kind waitrow.kind default null) returns jsonb
 language sql stable as $$
-  select jsonb_build_object('facets', jsonb_build_object(facet ->> 'key', facet -> 'value'),
+  select jsonb_build_object('facets', coalesce(facet -> 'spelled', jsonb_build_object(facet ->> 'key', facet -> 'value')),
                             'roles', facet -> 'restrict_roles', 'statuses', array['pending'],
                             'kinds', case when kind is not null then array[kind] end)
 $$;

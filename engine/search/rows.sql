@@ -8,8 +8,9 @@ $$;
 create or replace function waitrow.selected_id(who jsonb, selector jsonb) returns uuid language plpgsql stable as $$
 begin
   if selector ? 'signal_key' then
-    return (select id from waitrow.escalations
-            where signal_key = selector ->> 'signal_key' and (namespace = who ->> 'namespace') is true);
+    return waitrow.signalled(who ->> 'namespace', selector);
+  elsif selector ? 'series' then
+    return waitrow.open_row(who ->> 'namespace', selector -> 'series');
   elsif selector ? 'facet' then
     return waitrow.first_candidate(waitrow.filter(waitrow.facet_filter(selector -> 'facet'), who));
   end if;

@@ -73,10 +73,13 @@ begin
       and not exists (select from waitrow.runs where number = e.run and ended_at is null)
       and not exists (select from waitrow.temporal_waits
                       where escalation_id = e.id and coalesce(wake_at, check_at) is not null)
+      and not waitrow.is_contained(e.id)
     limit 100 for update skip locked);
+  old_rows := array(select id from unnest(old_rows) id where not waitrow.is_contained(id));  -- Now that they are locked.
   old_rows := array(  -- Only so many that their items are quick to delete.
     select id from (select id, sum(coalesce(count, 0)) over (order by id) - coalesce(count, 0) as earlier
                     from waitrow.escalations where id = any(old_rows)) weighed where earlier < 20000);
+  perform waitrow.prune_containers(old_rows);
   delete from waitrow.temporal_waits where escalation_id = any(old_rows);
   delete from waitrow.items where escalation_id = any(old_rows) and position is not null;
   delete from waitrow.items where escalation_id = any(old_rows) and slot is not null;

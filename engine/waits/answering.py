@@ -11,8 +11,8 @@ from ..calls.declare import Arguments, command, write
 from ..calls.session import Session
 from ..core import limits
 from ..core.results import WriteResult
-from ..core.values import BULK, Duration, Integer, Key, Metadata, Name, RowId, checked
-from .arguments import Answer, AssertClaim, By, HoldFor, Patch
+from ..core.values import BULK, Duration, Integer, Metadata, Name, Role, RowId, checked
+from .arguments import Answer, AssertClaim, By, HoldFor, Patch, refuse_holding
 
 
 @command("resolve", fits="schema", destructive=True)
@@ -27,6 +27,7 @@ def resolve_escalation(
 ) -> Arguments:
     """Answer a row of any kind, and wake its workflow. On a batch or an accumulator, this closes the whole
     row. Sent to a signal key that no row has yet, the answer is held for 10 minutes, or for `holdFor`."""
+    refuse_holding(by, hold_for)
     return {"hold_for": limits.USUAL_HOLD.total_seconds() if hold_for is None else hold_for}
 
 
@@ -34,7 +35,7 @@ def resolve_escalation(
 class EscalationChanges(TypedDict, total=False):
     """Only the fields given change."""
 
-    role: Annotated[Key | None, Doc("Hand it to this role, which clears its claim, assignee and form pin.")]
+    role: Annotated[Role | None, Doc("Hand it to this role, which clears its claim, assignee and form pin.")]
     assignee: Annotated[Name | None, Doc("Assign it to this person. Null clears the assignee.")]
     priority: Annotated[Integer | None, Doc("The new priority.")]
     timeout: Annotated[Duration | None, Doc("The new deadline, counted from now. Null clears it.")]

@@ -7,7 +7,7 @@ from typing_extensions import Doc
 from ..calls.arguments import IdempotencyKey
 from ..calls.declare import command
 from ..core.values import Key
-from .arguments import Answer, AssertClaim, By, HoldFor, ItemKey, Patch, Payload
+from .arguments import Answer, AssertClaim, By, HoldFor, ItemKey, Patch, Payload, refuse_holding
 
 
 @command("fill", fits="schema")
@@ -23,6 +23,7 @@ def fill_batch_item(
 ) -> None:
     """Fill one declared key of a batch; the open ones are its `pendingKeys`. The last fill completes
     the row, and wakes its workflow."""
+    refuse_holding(by, hold_for)
 
 
 @command("flag", destructive=True)

@@ -62,7 +62,7 @@ declare
   item record;
   unchecked jsonb;
   known boolean := waitrow.refuse_unknown(declaration, waitrow.fields_of('waitrow.declaration'))
-                   and waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout}');
+                   and waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout,limits,exclusive,key_format}');
 begin
   if not waitrow.allows(c.writes, d.role) then
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
@@ -72,6 +72,9 @@ begin
   if d.signal_key is not null then
     perform waitrow.lock_signal(c.namespace, d.signal_key, false);
     select * into e from waitrow.state where signal_key = d.signal_key and (namespace = c.namespace) is true;
+    if not found then
+      select * into e from waitrow.state where id = (select waitrow.old_signal(c.namespace, d.signal_key));
+    end if;
     if found then
       return waitrow.refusal('already-exists', taken, case when waitrow.sees(c, e.namespace, e.role) then e end);
     end if;
@@ -130,6 +133,9 @@ begin
     return waitrow.create_row(c, declaration, owner);
   end if;
 
+  if d.accumulate ?| '{limits,exclusive,key_format}' then
+    perform waitrow.set_rules(e.id, d.accumulate);
+  end if;
   unchecked := waitrow.apply_held(c, d.signal_key);
   if owner.number is null then
     select * into e from waitrow.state where id = e.id;  -- The answer counts what was held for the row.

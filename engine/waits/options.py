@@ -19,15 +19,26 @@ from ..core.values import (
     Integer,
     ItemKey,
     Key,
+    Limits,
     Metadata,
     Moment,
     Name,
     Payload,
+    Role,
+    SignalKey,
     Text,
+    TidyKey,
     Version,
     checked,
     parse,
 )
+from ..core.words import Word
+
+
+class KeyFormat(Word):
+    """How an accumulator reads its keys."""
+
+    GS1 = "An SSCC, GTIN or other GS1 key, in any spelling and with a right check digit."
 
 
 @checked
@@ -43,6 +54,9 @@ class AccumulateInput(TypedDict, total=False):
         bool | None, Default(True), Doc("Refuse a key that is already held, rather than replace its item.")
     ]
     idle_timeout: Annotated[Duration | None, Doc("Close the row this long after its latest add.")]
+    limits: Annotated[Limits | None, Doc('The most that payload fields may sum to, such as `{"kg": 20}`.')]
+    exclusive: Annotated[TidyKey | None, Doc("A group of rows, of which at most one may hold a given key.")]
+    key_format: Annotated[KeyFormat | None, Doc("Store one key for every spelling of a code.")]
 
 
 @checked
@@ -78,7 +92,7 @@ LookupInput.__doc__ = "A knowledge entry to show with a row. Only admins may dec
 class WaitOptions(TypedDict, total=False):
     """The options of every wait."""
 
-    role: Annotated[Key | None, Mark.INSISTED, Doc("Whose queue it joins.")]
+    role: Annotated[Role | None, Mark.INSISTED, Doc("Whose queue it joins.")]
     type: Annotated[Name | None, Doc("Your own category for it.")]
     subtype: Annotated[Name | None, Doc("Your own finer category.")]
     priority: Annotated[Integer | None, Doc("Lower is more urgent. The default is 5.")]
@@ -134,7 +148,7 @@ def _listed(filled: object) -> object:
 class EscalationInput(_Batch, total=False):
     """A new row. With `batch` it is a batch, with `accumulate` an accumulator, and otherwise single."""
 
-    signal_key: Annotated[Name | None, Doc("A name to select it by, unique in the namespace.")]
+    signal_key: Annotated[SignalKey | None, Doc("A name to select it by, unique in the namespace.")]
     accumulate: Annotated[AccumulateInput | None, Doc("Makes the row an accumulator. `{}` is unbounded.")]
     filled: Annotated[
         list[FilledInput] | None,

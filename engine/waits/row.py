@@ -68,6 +68,7 @@ class Item:
     at: Annotated[datetime, Doc("When it arrived.")]
     actor: Annotated[str | None, Doc("Who sent it.")]
     reciprocal_id: Annotated[Uuid | None, Doc("The row on the other side of a reciprocal add.")]
+    contains_id: Annotated[Uuid | None, Doc("The row that it stands for.")] = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -94,6 +95,9 @@ class Escalation:
     max: Annotated[int | None, Doc("The most items that it can hold. Null when unbounded.")]
     remaining: Annotated[
         int | None, Doc("Its open keys or free slots. Null when unbounded."), Sql("$max - $count")
+    ]
+    totals: Annotated[
+        JsonObject, Doc("The sum of each payload field in its `limits`."), Sql("coalesce($row.totals, '{}')")
     ]
     assigned_to: Annotated[str | None, Doc("Who it is assigned to or claimed by.")]
     claimed_until: Annotated[datetime | None, Doc("When its claim lapses.")]

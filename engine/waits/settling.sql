@@ -5,7 +5,7 @@ begin
   update waitrow.escalations set
     version = e.version, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
     settled_at = e.settled_at, role = e.role, priority = e.priority, schema_version = e.schema_version,
-    count = e.count, arrivals = e.arrivals, bytes = e.bytes,
+    count = e.count, arrivals = e.arrivals, bytes = e.bytes, totals = e.totals,
     assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
     look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
     metadata = coalesce(metadata || patch, metadata)
@@ -105,6 +105,9 @@ begin
   a := waitrow.save(e, c, outcome, e.status::text);
   a.signaled := case when e.run is not null then waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null, c.trace)
                      else e.workflow_id is not null and waitrow.queue_wake(e.id) end;
+  if e.kind = 'accumulator' then
+    a.signaled := waitrow.after_closing(e, c) or a.signaled;
+  end if;
   return a;
 end $$;
 

@@ -14,6 +14,9 @@ class Host(Protocol):
     async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
         """Register the row, and return its status and delivered value once it settles."""
 
+    def has_recorded(self, declaration: Mapping[str, Any]) -> bool:
+        """Whether the history has a wait with exactly this signal key and shape."""
+
 
 host: ContextVar[Host] = ContextVar("host")
 

@@ -22,7 +22,7 @@ _CALL = "waitrow.call"
 
 def _listing(name: str, tool: Spelling) -> types.Tool:
     operation = tool.operation
-    choosing = "\n\nChoose the row with exactly one of: `id`, `signalKey`, or `key` and `value`."
+    choosing = "\n\nChoose the row with exactly one of: `id`, `signalKey`, `series`, or `key` and `value`."
     return types.Tool(
         name=name,
         description=operation.description + choosing * tool.chooses_any_way,

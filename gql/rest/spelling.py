@@ -32,7 +32,7 @@ from .answers import Answer, NotFound, answer_to, shown, status_of
 from .schemas import JsonSchema, object_schema, schema_of
 
 ANY_WAY = "any"
-ONE_WAY = "Give exactly one of id, signalKey, or key with value."
+ONE_WAY = "Give exactly one of id, signalKey, series, or key with value."
 Path = tuple[str, ...]
 _JSON_TYPES = {
     "ID": ((str,), "must be a string"),

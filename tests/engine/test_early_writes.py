@@ -39,7 +39,7 @@ async def test_what_is_not_held(engine):
         ("not-found", engine.resolve_escalation(WAIT, {}, hold_for="0s")),
         ("not-found", engine.signal("wait", {}, expire=timedelta(0))),
         ("not-found", engine.resolve_escalation(NOWHERE, {})),
-        ("not-found", engine.accumulate(facet("a", 1), "a", hold_for="1m")),
+        ("invalid", engine.accumulate(facet("a", 1), "a", hold_for="1m")),
         ("not-found", engine.accumulate(WAIT, "a")),
         ("not-found", engine.fill_batch_item(WAIT, "a", {})),
         ("invalid", engine.signal("wait", {}, expire="8d")),

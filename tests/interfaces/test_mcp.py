@@ -58,7 +58,11 @@ async def test_wrong_arguments_are_named(shared, namespace):
                 {"id": "a", "item": "x"},
                 "item: is not a known field; did you mean itemKey?",
             ),
-            ("accumulate_item", {"itemKey": "x"}, "Give exactly one of id, signalKey, or key with value."),
+            (
+                "accumulate_item",
+                {"itemKey": "x"},
+                "Give exactly one of id, signalKey, series, or key with value.",
+            ),
             ("remove_item", {"id": "a", "signalKey": "b", "itemKey": "x"}, "Give exactly one of"),
             ("claim_escalation", {"id": "a", "restrictRoles": ["bin"]}, "Give exactly one of"),
             ("resolve_by_signal_key", None, "signalKey: is required; resolverPayload: is required"),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, Unpack, overload
 
+from ...core.keys import any_untidy
 from ...core.shapes import JsonObject
 from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
 from ...waits.row import Status
@@ -23,7 +24,10 @@ async def _wait(
         raise Unsupported(
             "A wait works only in a running workflow, and not in a step. Use engine.start_workflow."
         )
-    return await current.wait(declare({**options, "signal_key": "" if signal_key is None else signal_key}))
+    written = {**options, "signal_key": "" if signal_key is None else signal_key}
+    # A wait that began under 0.1.0 goes on with its keys as they were written.
+    is_old = any_untidy([signal_key], options.get("batch")) and current.has_recorded(written)
+    return await current.wait(written if is_old else declare(written))
 
 
 @overload

@@ -178,6 +178,10 @@ class Replay:
             raise WaitRefused(outcome["error"], outcome["type"], key)
         return Status(outcome["status"]), outcome["value"]
 
+    def has_recorded(self, declaration: Mapping[str, Any]) -> bool:
+        recorded = self._unasked.get(f"wait:{declaration['signal_key']}")
+        return recorded is not None and recorded.shape == shape_of(declaration)
+
     def changed(self, name: str) -> bool:
         key = f"change:{name}"
         if key not in self._changes:
