@@ -14,6 +14,7 @@ _ENVELOPE = frozenset(
         *("verb", "namespace", "actor", "email", "sees", "writes", "run", "lease", "trace"),
         *("receipt", "fingerprint", "verdicts", "hold_for", "by", "item_key", "payload", "metadata"),
         "as_sent",
+        "via",
     )
 )
 

@@ -11,7 +11,8 @@ begin
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
-  a := case when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
+  a := case when c.via is not null then waitrow.act(c)
+            when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
             else waitrow.dispatch(c) end;
   if a.outcome in ('not-found', 'reciprocal-not-found') then
     return waitrow.with_hint(a, c);
@@ -59,7 +60,7 @@ declare
 begin
   for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
     if c.verb = 'add' and c."by" = previous and not c."by" ?| '{facet,series}'
-       and num_nonnulls(c.receipt, c.lease, c.metadata, c.args) = 0 then
+       and num_nonnulls(c.receipt, c.lease, c.metadata, c.args, c.via) = 0 then
       if e.id is null then
         e := waitrow.lock_target(c);
         stored := e.version;
