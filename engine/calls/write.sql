@@ -1,8 +1,14 @@
 -- The one entry point for writes.
 
-create or replace function waitrow.apply(c waitrow.command) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.carry_out(c waitrow.command) returns waitrow.answer language plpgsql as $$
 declare
-  a waitrow.answer;
+  a waitrow.answer := case when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
+                           else waitrow.dispatch(c) end;
+begin
+  return case when a.outcome in ('not-found', 'reciprocal-not-found') then waitrow.with_hint(a, c) else a end;
+end $$;
+
+create or replace function waitrow.apply(c waitrow.command) returns waitrow.answer language plpgsql as $$
 begin
   if c.lease is not null and c.verb <> 'checkpoint' then
     -- This lock blocks no wake or checkpoint, but terminating waits for it.
@@ -11,13 +17,7 @@ begin
       return waitrow.refusal('forbidden', 'The step''s run was terminated, or taken over by another worker.');
     end if;
   end if;
-  a := case when c.via is not null then waitrow.act(c)
-            when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
-            else waitrow.dispatch(c) end;
-  if a.outcome in ('not-found', 'reciprocal-not-found') then
-    return waitrow.with_hint(a, c);
-  end if;
-  return a;
+  return case when c.via is null then waitrow.carry_out(c) else waitrow.act(c) end;
 end $$;
 
 -- Inserting the receipt first makes a concurrent repeat wait for this transaction.

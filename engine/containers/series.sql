@@ -96,14 +96,17 @@ begin
   c.writes := null;  -- An admin declared the template, lookups and all.
   -- Of two equal names in JSON, the later counts.
   a := waitrow.create_row(c, waitrow.merged(s.declaration, json_build_object(
+    'timeout', null,
+    'deadline', least(tick, now + waitrow.seconds((s.declaration ->> 'timeout')::float8)),
     'metadata', coalesce((s.declaration ->> 'metadata')::jsonb, '{}')
                 || jsonb_build_object('series', s.name, 'series_key', which -> 'key'))), null);
   if a.ok then
-    update waitrow.escalations set deadline = least(deadline, tick), look_at = least(look_at, tick),
-      rules = coalesce(rules, '{}') || jsonb_strip_nulls(jsonb_build_object('series', which, 'workflow', s.workflow))
-    where id = a.escalation_id;
+    with opened as (
+      update waitrow.escalations
+      set rules = coalesce(rules, '{}') || jsonb_strip_nulls(jsonb_build_object('series', which, 'workflow', s.workflow))
+      where id = a.escalation_id and (status = 'pending') is true returning id)
     insert into waitrow.open_rows (key, series, namespace, escalation_id)
-    values (which ->> 'key', s.name, c.namespace, a.escalation_id);
+    select which ->> 'key', s.name, c.namespace, id from opened;
   end if;
   return a;
 end $$;
