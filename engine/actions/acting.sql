@@ -19,7 +19,7 @@ begin
   elsif s.id::text is distinct from c.via ->> 'id' then
     return waitrow.answer('changed', false, null, null, json_build_object('latest', s));
   end if;
-  a := waitrow.dispatch(c);
+  a := waitrow.carry_out(c);
   a.detail := c.via -> 'decision';
   return a;
 end $$;
@@ -34,5 +34,5 @@ $$;
 create or replace function waitrow.receive(c waitrow.command) returns waitrow.answer language plpgsql as $$
 begin
   update waitrow.receipts set at = at + interval '696 hours' where key = c.receipt;
-  return waitrow.dispatch(c);
+  return waitrow.carry_out(c);
 end $$;

@@ -16,7 +16,7 @@ from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
 from ..core.results import SaveResult
 from ..core.shapes import Uuid
-from ..core.values import Key, Version
+from ..core.values import Key, Role, Version
 from .blanks import fault
 from .rules import Rule, ScanRuleInput
 
@@ -40,7 +40,7 @@ class Station:
 async def save_station(
     session: Session,
     name: StationName,
-    role: Annotated[Key, Doc("Who may scan at it.")],
+    role: Annotated[Role, Doc("Who may scan at it.")],
     rules: Annotated[
         list[ScanRuleInput],
         Field(min_length=1, max_length=limits.CONDITIONS),
