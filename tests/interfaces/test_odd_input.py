@@ -16,6 +16,7 @@ from interfaces.drivers import BareMcp, GraphQL, Http
 
 from support.properties import for_all
 from support.server import SECRET
+from waitrow.engine.core.keys import tidy
 
 pytestmark = pytest.mark.slow
 
@@ -93,18 +94,18 @@ async def test_facet_values(interface, python):
 async def test_keys(interface, python):
     async def check(*keys):
         by, kept = await create(python, accumulate={}), []
-        for key in keys:
-            answer = await interface.call("accumulate", by=by, item_key=key)
+        for sent in keys:
+            answer, key = await interface.call("accumulate", by=by, item_key=sent), tidy(sent)
             if is_storable(key) and 0 < len(key) <= 128 and not key.startswith("$"):
                 assert answer["outcome"] == "accepted", (key, answer)
                 kept.append(key)
             else:
                 assert_names(answer, "itemKey")
             if is_storable(key) and 0 < len(key) <= 512:
-                await create(python, signal_key=key)
-                assert (await interface.call("escalation", by={"signalKey": key}))["signalKey"] == key
+                await create(python, signal_key=sent)
+                assert (await interface.call("escalation", by={"signalKey": sent}))["signalKey"] == key
             else:
-                assert_names(await interface.call("claim_escalation", by={"signalKey": key}), "signalKey")
+                assert_names(await interface.call("claim_escalation", by={"signalKey": sent}), "signalKey")
         assert [item["itemKey"] for item in (await interface.call("items", by=by))["nodes"]] == kept
 
     await check(*AWKWARD)
