@@ -34,6 +34,7 @@ declare
 begin
   delete from waitrow.items where key = item_key and escalation_id = e.id returning * into gone;
   if found then
+    e.displaced := coalesce(gone.payload, 'null');
     e.count := e.count - 1;
     e.bytes := e.bytes - gone.size;
     if e.rules is not null then

@@ -40,7 +40,7 @@ class Worker:
         self._engine = engine
         self._database = engine.services.database
         self._concurrency = concurrency
-        self._drain = drain
+        self.drain = drain
         self._types: dict[str, WorkflowType[Any, Any]] = {}
         for each in workflows:
             if not isinstance(each, WorkflowType):
@@ -61,7 +61,11 @@ class Worker:
         require_support()
         doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
-        await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
+        await self._database.call(
+            "record_types",
+            {name: each.roles for name, each in self._types.items()},
+            {name: each.starters for name, each in self._types.items()},
+        )
         await self._stack.enter_async_context(self._scheduler.running())
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
@@ -77,7 +81,7 @@ class Worker:
             for execution in self._active.values():
                 execution.draining = True
             if self._active:
-                await asyncio.wait(self._active, timeout=self._drain)
+                await asyncio.wait(self._active, timeout=self.drain)
 
     async def work_until_idle(self) -> bool:
         """Waits until none of this worker's runs is due or in progress. Returns whether any was."""
