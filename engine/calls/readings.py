@@ -24,6 +24,11 @@ def _read_code(command: Command, text: str) -> None:
     command.setdefault("verdicts", {})[f"gs1 {text}"] = reading
 
 
+def _picks_by_key(command: Command) -> bool:
+    """Whether the key may decide the row, which is before any row could ask for it to be read."""
+    return command["verb"] in ("move", "correct") or "facet" in command.get("by", ())
+
+
 class Readings:
     def __init__(self) -> None:
         self._scanning: TTLCache[str, bool] = TTLCache(1024, ttl=600)
@@ -31,7 +36,7 @@ class Readings:
 
     def guess(self, command: Command) -> None:
         namespace, key = command["namespace"], command.get("item_key")
-        if key and gs1.could_be_code(key) and namespace in self._scanning:
+        if key and gs1.could_be_code(key) and (namespace in self._scanning or _picks_by_key(command)):
             _read_code(command, key)
         if "series" in command.get("by", ()) and (ticks := self._ticks.get(namespace)):
             command.setdefault("verdicts", {}).update(ticks)

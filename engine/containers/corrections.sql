@@ -13,7 +13,7 @@ declare
   expired waitrow.answer;
   a waitrow.answer;
 begin
-  if e.status = 'pending' and waitrow.allows(c.writes, e.role) then
+  if e.status = 'pending' and waitrow.may_write(c, e) then
     expired := waitrow.unless_pending(e);  -- A row past its deadline is closed, whether or not its timer has fired.
   end if;
   c.reason := reason;

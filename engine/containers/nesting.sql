@@ -60,7 +60,8 @@ declare
   picked uuid := waitrow.pick(c, selector, 'contain', null);
   e waitrow.state;
 begin
-  select * into e from waitrow.state s where id = picked and waitrow.sees(c, s.namespace, s.role) for key share;
+  select * into e from waitrow.state s where id = picked and waitrow.sees(c, s.namespace, s.role, s.owner)
+  for key share;
   return e;
 end $$;
 
@@ -68,7 +69,7 @@ create or replace function waitrow.unless_containable(e waitrow.state, c waitrow
 returns waitrow.answer language sql immutable as $$
   select case
     when contents.id is null then waitrow.refusal('not-found', 'No row that you can see matches `contains`.', e)
-    when not waitrow.allows(c.writes, contents.role)
-      then waitrow.refusal('forbidden', 'You may watch the row that `contains` selects, but not write to it.', e)
+    when not waitrow.may_write(c, contents)
+      then waitrow.refusal('forbidden', 'You may see the row that `contains` selects, but not write to it.', e)
     when contents.status = 'cancelled' then waitrow.invalid('contains', 'selects a row that was cancelled', e) end
 $$;

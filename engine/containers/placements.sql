@@ -7,7 +7,7 @@ create type waitrow.placement as (escalation_id uuid, key text, path uuid[], pla
 -- Whether a manifest goes on into this row. If not, the item that stands for it is a leaf.
 create or replace function waitrow.opens_to(who jsonb, row_id uuid) returns boolean language plpgsql stable as $$
 begin
-  return exists (select from waitrow.row_by_id(who, row_id) where kind <> 'single');
+  return exists (select from waitrow.row_by_id(who, row_id) where kind in ('batch', 'accumulator'));
 end $$;
 
 -- Depth first from the last row of `path`. A place is an item's position at each level, so a page begins
@@ -51,7 +51,7 @@ begin
     select count + coalesce((
       select sum(waitrow.count_leaves(who, escalation_id) - 1) from waitrow.nestings
       where container_id = row_id and waitrow.opens_to(who, escalation_id)), 0)
-    from waitrow.row_by_id(who, row_id) where status <> 'cancelled'), 0);
+    from waitrow.row_by_id(who, row_id) where status <> 'cancelled' and kind in ('batch', 'accumulator')), 0);
 end $$;
 
 -- A row, and those around it as far out as the caller can see.

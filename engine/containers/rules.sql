@@ -62,7 +62,7 @@ begin
   return waitrow.refusal('placed-elsewhere', format('%s is already in %s.', subject, coalesce((
     select concat('the ', status, ' row ', id, ' (' || coalesce(
       to_json(signal_key)::text, (rules #>> '{series,name}') || ' ' || (rules #> '{series,key}')::text) || ')')
-    from waitrow.escalations s where id = holder and waitrow.sees(c, s.namespace, s.role)), 'another row')), e);
+    from waitrow.escalations s where id = holder and waitrow.sees(c, s.namespace, s.role, s.owner)), 'another row')), e);
 end $$;
 
 -- A rival that has yet to commit is caught by the table's key, and `write` then starts over.

@@ -116,6 +116,10 @@ create or replace function waitrow.take(e waitrow.state, c waitrow.command) retu
 language plpgsql as $$
 begin
   c.verb := 'remove';
-  return waitrow.save(waitrow.without(e, c.item_key), c, 'removed',
-                      case when e.status = 'pending' then 'updated' else 'corrected' end);
+  e := waitrow.without(e, c.item_key);
+  if e.status = 'pending' then
+    return waitrow.save(e, c, 'removed');
+  end if;
+  e.changes := array[waitrow.change('reason', null, c.reason)];
+  return waitrow.save(e, c, 'removed', 'corrected');
 end $$;

@@ -1,6 +1,7 @@
 """Rows in rows, their manifests, and corrections."""
 
 from support.rows import held_keys, history, member, parked, race, received, row
+from waitrow.engine import Engine
 
 GROUP = {"exclusive": "parcels"}
 
@@ -151,6 +152,8 @@ async def test_a_correction_changes_all_but_what_was_delivered(harness):
     assert [(each.kind, each.item_key, each.actor) for each in events] == [
         *[("corrected", "a", "ann"), ("corrected", "b", None)]
     ]
+    changes = [(each.field, each.from_, each.to) for each in events[1].changes]
+    assert changes == [("reason", None, "Missorted"), ("items.b", {"kg": 3}, None)]
 
 
 async def test_what_cannot_be_corrected(tenant):
@@ -178,3 +181,11 @@ async def test_a_correction_finds_the_closed_row_by_series_or_facet(tenant):
     by_facet = {"facet": {"key": "series_key", "value": "BER"}}
     assert (await tenant.correct_item(by_facet, "b", to=berlin, reason="Left behind")).outcome == "completed"
     assert await held_keys(tenant, munich) == ["a"]
+
+
+async def test_a_process_that_has_read_no_code_yet_finds_the_row_by_one(engine, database_url):
+    await engine.save_series("bags", {"accumulate": {"max": 1, "key_format": "GS1"}})
+    berlin = {"series": {"name": "bags", "key": "BER"}}
+    await engine.accumulate(berlin, "04012345678901")
+    async with Engine.connect(database_url) as fresh:
+        assert (await fresh.correct_item(berlin, "]E04012345678901", reason="Lost")).outcome == "removed"
