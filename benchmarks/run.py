@@ -32,6 +32,7 @@ SUITES = [
     "costs",
     "limits",
     "actions",
+    "containers",
 ]
 
 

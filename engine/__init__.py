@@ -5,6 +5,8 @@ from .actions.stations import Station
 from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.placements import Placement
+from .containers.series import Series
 from .core.caller import Caller
 from .core.errors import (
     BadInput,
@@ -28,6 +30,8 @@ from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
 from .webhooks.receivers import Receiver
 from .webhooks.signatures import Signature
 from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
+from .waits.options import KeyFormat
+from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
 from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
@@ -57,6 +61,7 @@ __all__ = [
     "Form",
     "FormResult",
     "Item",
+    "KeyFormat",
     "Kind",
     "Knowledge",
     "KnowledgeResult",
@@ -65,6 +70,7 @@ __all__ = [
     "Outcome",
     "Page",
     "PermanentError",
+    "Placement",
     "Queue",
     "Receiver",
     "Quorum",
@@ -73,6 +79,7 @@ __all__ = [
     "ScanResult",
     "Schedule",
     "Selector",
+    "Series",
     "SetupError",
     "Signature",
     "Station",
