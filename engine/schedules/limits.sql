@@ -51,8 +51,14 @@ begin
   return null;
 end $$;
 
-create or replace trigger keep_line after update of dormant, ended_at, failed_on on waitrow.runs
-for each row when (new.limited) execute function waitrow.keep_line();
+-- Only once, so that reloading the routines does not lock the table. To change it, drop it in a migration.
+do $$
+begin
+  if not exists (select from pg_trigger where tgrelid = 'waitrow.runs'::regclass and tgname = 'keep_line') then
+    create trigger keep_line after update of dormant, ended_at, failed_on on waitrow.runs
+    for each row when (new.limited) execute function waitrow.keep_line();
+  end if;
+end $$;
 
 create or replace function waitrow.set_limit(t waitrow.workflow_types, declared jsonb) returns void language sql as $$
   update waitrow.workflow_types set run_limit = declared, regroup_after = case
