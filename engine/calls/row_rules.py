@@ -54,8 +54,10 @@ class RowRules:
         """For a payload that otherwise fits."""
         notes = defaultdict[Path, list[dict[str, Any]]](list)
         for each in self._annotating.evaluate(payload).annotations():
-            if isinstance(each["annotations"], dict):
-                const = _at(self._schema, (*_steps(each["schemaLocation"]), "const"))
+            where = _steps(each["schemaLocation"])
+            # A name has no place of its own in the payload, so its annotations land on the object.
+            if isinstance(each["annotations"], dict) and where[-1:] != ("propertyNames",):
+                const = _at(self._schema, (*where, "const"))
                 notes[_steps(each["instanceLocation"])].append({"default": const} | each["annotations"])
         return [*_read_only(notes), *self._choices(payload, notes)]
 

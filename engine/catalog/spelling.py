@@ -62,12 +62,12 @@ class _Vocabulary:
 
 _KEYWORD = _Vocabulary(
     [*_VALUES, *_SCHEMAS, *_NAMED_SCHEMAS],
-    others="id example comment comments schema anchor options cost count when menu num step",
-    meant={"min": "minimum", "max": "maximum", "minlen": "minLength", "maxlen": "maxLength"},
+    others="id example comment comments schema anchor options cost count when menu num step allow",
+    meant={"refs": "$ref", "min": "minimum", "max": "maximum", "minlen": "minLength", "maxlen": "maxLength"},
 )
 _FORMAT = _Vocabulary(
     _FORMATS,
-    others="uuid1 uuid3 uuid4 uuid5 uuid6 uuid7 uuid8 ulid data mime",
+    others="uuid1 uuid3 uuid4 uuid5 uuid6 uuid7 uuid8 ulid cuid data mime",
     meant={"url": "uri", "ip": "ipv4", "timestamp": "date-time"},
 )
 

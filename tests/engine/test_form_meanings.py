@@ -81,6 +81,7 @@ async def test_one_payload_is_judged_afresh_for_each_row_and_version(desk):
         ({"readOnly": True, "const": 3}, [3], [4]),
         ({"readOnly": True, "default": 10**30}, [10**30], [10**30 + 1]),
         ({"readOnly": True, "default": 1}, [1], [True, "1", None]),
+        ({"propertyNames": BUDGET}, [{"ops": 1}], []),
         ({"readOnly": False}, [1], []),
         ({"default": {"a": 1}, "properties": {"a": {"readOnly": True}}}, [{"a": 1, "b": 2}, {}], [{"a": 2}]),
     ],
