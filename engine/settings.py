@@ -22,5 +22,5 @@ class EngineSettings(BaseSettings):
         default=30, description="The longest that one statement may take."
     )
     resume_seconds: float = Field(
-        default=7 * 24 * 3600.0, ge=60, le=3e9, description="How far back a stream may resume."
+        default=604_800, ge=60, le=3e9, description="How far back a stream may resume."
     )

@@ -8,6 +8,7 @@ import pytest
 
 from support import until
 from support.server import SECRET
+from support.streams import websocket
 from waitrow.engine.access import revocations
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.auth import Authenticator, Unauthenticated
@@ -77,3 +78,17 @@ async def test_signing_in_asks_the_database_nothing(engine, monkeypatch):
 
 async def test_a_blank_subject_is_invalid(engine):
     assert (await engine.revoke_tokens("")).outcome == "invalid"
+
+
+async def test_every_server_learns_of_it(start_server):
+    one, other = start_server(), start_server()
+    token = one.token("ann")
+    async with websocket(other, token) as socket:
+        async with one.client(one.token("boss", admin=True)) as client:
+            assert (await client.post("/api/revoke-tokens", json={"sub": "ann"})).json()[
+                "outcome"
+            ] == "updated"
+        assert await socket.close_code() == 4403
+    query = "{ me { id } }"
+    assert "revoked" in (await other.graphql(query, token=token))["errors"][0]["message"]
+    assert await other.graphql(query, token=one.token("ann")) == {"data": {"me": {"id": "ann"}}}
