@@ -27,8 +27,6 @@ from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
 from .waits.options import KeyFormat
-from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
-from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
