@@ -26,12 +26,11 @@ from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
-from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
+from .waits.options import KeyFormat
+from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .webhooks.receivers import Receiver
 from .webhooks.signatures import Signature
 from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
-from .waits.options import KeyFormat
-from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
@@ -70,8 +69,8 @@ __all__ = [
     "PermanentError",
     "Placement",
     "Queue",
-    "Receiver",
     "Quorum",
+    "Receiver",
     "Result",
     "SaveResult",
     "ScanResult",

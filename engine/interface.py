@@ -22,8 +22,8 @@ from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
-from .webhooks.receiving import Reception, receive
 from .events.tailer import read_event_cursor
+from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -61,8 +61,8 @@ __all__ = [
     "parse",
     "patiently",
     "published",
-    "receive",
     "read_event_cursor",
+    "receive",
     "shape_of",
     "span",
     "too_many_faults",
