@@ -1,23 +1,25 @@
 """Typed values into a run's history and back."""
 
 import copy
-import dataclasses
-import hashlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
 import msgspec
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+from pydantic import ValidationError
 
 from ..core import limits
 from ..core.errors import BadInput
 from ..core.exact_json import Misplaced, encode_exactly
 from ..core.results import Violation
 from ..core.values import adapter
+from .fingerprints import EMPTY, canonical, fields_of
+from .guard.watch import unwatched
+from .moments import ordinary
 
 
 def annotation(function: Callable[..., Any], name: str) -> Any:
@@ -27,10 +29,70 @@ def annotation(function: Callable[..., Any], name: str) -> Any:
     return get_type_hints(only, scope, include_extras=True)[name]
 
 
+class SortedSet(set[Any]):
+    """A set whose order is the same in every process."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return _in_order(set.__iter__(self))
+
+    def pop(self) -> Any:
+        self.remove(member := next(iter(self), None))
+        return member
+
+
+class SortedFrozenSet(frozenset[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return _in_order(frozenset.__iter__(self))
+
+
+def _in_order(members: Iterator[Any]) -> Iterator[Any]:
+    listed = [*members]
+    natural = {*map(type, listed)} in ({str}, {int})
+    return iter(sorted(listed, key=None if natural else canonical))
+
+
+def _with_sorted_sets(value: Any) -> Any:
+    if type(value) in (set, frozenset):
+        return (SortedSet if type(value) is set else SortedFrozenSet)(map(_with_sorted_sets, value))
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_with_sorted_sets, value))
+    if isinstance(value, dict | list | deque):
+        for key, inner in [*(value.items() if isinstance(value, dict) else enumerate(value))]:
+            value[key] = _with_sorted_sets(inner)
+    for name, inner in (fields_of(value) or {}).items():
+        if (sorted_inner := _with_sorted_sets(inner)) is not inner:
+            object.__setattr__(value, name, sorted_inner)
+    return value
+
+
+def _parts(schema: object) -> Iterator[dict[str, Any]]:
+    if isinstance(schema, dict):
+        yield schema
+    if isinstance(schema, dict | list | tuple):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            yield from _parts(inner)
+
+
+@cache
+def _has_sets(shape: Any) -> bool:
+    return any(part.get("type") in ("set", "frozenset") for part in _parts(adapter(shape).core_schema))
+
+
+@cache
+def generates(shape: Any) -> bool:
+    """Whether reading a `shape` may call a `default_factory` that gives something new each time."""
+    factories = (part.get("default_factory") for part in _parts(adapter(shape).core_schema))
+    return any(callable(each) and each not in EMPTY for each in factories)
+
+
 def load(shape: Any, stored: object) -> Any:
-    return stored if shape is Any else adapter(shape).validate_json(msgspec.json.encode(stored))
+    if shape is Any:
+        return stored
+    value = adapter(shape).validate_json(msgspec.json.encode(stored))
+    return _with_sorted_sets(value) if _has_sets(shape) else value
 
 
+@unwatched
 def dump(shape: Any, value: object, name: str) -> msgspec.Raw:
     """`value` as JSON from which `load` gives it back, or `BadInput` with the path at fault."""
     try:
@@ -43,9 +105,13 @@ def dump(shape: Any, value: object, name: str) -> msgspec.Raw:
         raise BadInput(*(Violation([name, *map(str, f["loc"])], f["msg"]) for f in faults)) from None
 
 
+@unwatched
 def pinned(shape: Any, stored: object) -> msgspec.Raw | None:
     """`stored` with its defaults filled in, if they differ at each load, as a `default_factory` may."""
-    if shape is not Any and (typed := load(shape, stored)) != load(shape, stored):
+    if shape is Any:
+        return None
+    typed = load(shape, stored)
+    if generates(shape) or typed != load(shape, stored):
         with suppress(Misplaced):  # Some types are never equal.
             return _encode(shape, typed)
     return None
@@ -69,46 +135,21 @@ def _encode(shape: Any, value: object) -> msgspec.Raw:
         raise
 
 
-def _fields(value: object) -> dict[str, Any] | None:
-    if isinstance(value, BaseModel):
-        return dict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return None
-
-
+@unwatched
 def detached(value: Any) -> Any:
     """A copy of the data in `value`. Other objects, such as clients, are shared."""
-    if type(value) in (list, tuple, set):
-        return type(value)(map(detached, value))
+    return _copied(value)
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in (list, tuple, set, SortedSet):
+        return type(value)(map(_copied, value))
     if isinstance(value, dict):
         value = copy.copy(value)
         for key, inner in value.items():
-            value[key] = detached(inner)
-    elif fields := _fields(value):
+            value[key] = _copied(inner)
+    elif fields := fields_of(value):
         value = copy.copy(value)
         for name, inner in fields.items():
-            object.__setattr__(value, name, detached(inner))
-    return value
-
-
-def _canonical(value: object) -> str:
-    if isinstance(value, BaseModel):
-        # Less what is left at its default, so that a model can gain a field that has one.
-        value = {name: inner for name, inner in value if name in value.model_fields_set}
-    value = _fields(value) or value
-    if isinstance(value, Mapping | Set):
-        parts = map(_canonical, value.items() if isinstance(value, Mapping) else value)
-        return f"{{{','.join(sorted(parts))}}}"
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_canonical, value))}]"
-    if isinstance(value, str | bytes):
-        return ascii(value)
-    if isinstance(value, Iterator):  # Reading it would use it up.
-        return type(value).__name__
-    return to_json(value, fallback=lambda other: type(other).__name__).decode()
-
-
-def fingerprint(value: object) -> str:
-    """The same in every process for equal data. Other objects count only by their type."""
-    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:16]
+            object.__setattr__(value, name, _copied(inner))
+    return ordinary(value)

@@ -1,12 +1,16 @@
 """What a wait returns: the row's stored value as a dict, with typed views of it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+from pydantic import ValidationError
+
 from ..waits.row import Flag, Trigger
-from .codec import load
+from .codec import generates, load, pinned
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,6 +38,27 @@ class Delivery(dict[str, Any], Generic[T]):
     def __init__(self, value: dict[str, Any], model: Any = Any) -> None:
         super().__init__(value)
         self._model = model
+        self._pinned: dict[str, Any] = {}
+
+    def pin(self, keep: Callable[[Callable[[], object]], Any]) -> None:
+        """Has the host `keep` what the models' default factories give, so that they give it only once."""
+        if any(shape is not Any and generates(shape) for shape in self._shapes()):
+            self._pinned = keep(lambda: dict(self._generated())) or {}
+
+    def _shapes(self) -> list[Any]:
+        return [self._model]
+
+    def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
+        yield "value", self._model, self._payload()
+
+    def _generated(self) -> Iterator[tuple[str, object]]:
+        for name, shape, stored in self._typed_parts():
+            with suppress(ValidationError):  # It is raised when the code reads that part.
+                if filled_in := pinned(shape, stored):
+                    yield name, filled_in
+
+    def _payload(self) -> dict[str, Any]:
+        return {key: inner for key, inner in self.items() if not key.startswith("$")}
 
     def __bool__(self) -> Literal[True]:
         return True
@@ -41,7 +66,7 @@ class Delivery(dict[str, Any], Generic[T]):
     @cached_property
     def value(self) -> T:
         """The keys that do not begin with `$`, as the wait's `model`."""
-        value: T = load(self._model, {key: inner for key, inner in self.items() if not key.startswith("$")})
+        value: T = load(self._model, self._pinned.get("value", self._payload()))
         return value
 
     @property
@@ -70,6 +95,14 @@ class Collection(Delivery[R], Generic[T, R]):
         super().__init__(value, model)
         self._item = item
 
+    def _shapes(self) -> list[Any]:
+        return [self._model, self._item]
+
+    def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
+        yield from super()._typed_parts()
+        for item in self["$accumulated"]:
+            yield f"item {item['itemKey']}", self._item, item.get("payload", {})
+
     @property
     def trigger(self) -> Trigger:
         return Trigger(self["$trigger"])
@@ -80,7 +113,7 @@ class Collection(Delivery[R], Generic[T, R]):
         return [
             Accumulated(
                 item["itemKey"],
-                load(self._item, item.get("payload", {})),
+                load(self._item, self._pinned.get(f"item {item['itemKey']}", item.get("payload", {}))),
                 datetime.fromisoformat(item["at"]),
                 item.get("actor"),
                 item.get("reciprocalId"),

@@ -1,5 +1,7 @@
 """What workflow code raises and catches."""
 
+import traceback
+
 from ..core.errors import WaitrowError
 
 
@@ -32,21 +34,58 @@ class WaitRefused(Failure):
     """A wait's row could not be created: its signal key is taken, or its form refuses it."""
 
 
+def name_of(error: BaseException) -> str:
+    return _storable(type.__dict__["__name__"].__get__(type(error)))[:200]
+
+
+def _storable(text: str) -> str:
+    return str.encode(text, errors="backslashreplace")[:4000].decode(errors="ignore").replace("\0", "\\0")
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return _storable(str(error))
+    except BaseException:
+        return "<its text could not be read>"
+
+
+def _members(error: BaseException) -> tuple[BaseException, ...]:
+    # Through the base class, here and below: a subclass may put anything under these names.
+    group = issubclass(type(error), BaseExceptionGroup)
+    return vars(BaseExceptionGroup)["exceptions"].__get__(error) if group else ()  # type: ignore[no-any-return]
+
+
 def describe(error: BaseException) -> str:
-    """One storable line or few, whatever the exception's text holds."""
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    if isinstance(error, BaseExceptionGroup):
-        text += "".join(f"\n{describe(inner)}" for inner in error.exceptions)
-    return text[:4000].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    """One storable line or few, whatever the exception is or does."""
+    lines: list[str] = []
+    pending = [error]
+    while pending and len(lines) < 100:
+        each = pending.pop()
+        lines.append(f"{name_of(each)}: {_text(each)}".removesuffix(": "))
+        pending += reversed(_members(each))
+    return "\n".join(lines)[:4000]
 
 
-def failed_entry(error: BaseException | None) -> str | None:
+def causes(error: BaseException) -> list[BaseException]:
+    """`error` and all that led to it, nearest first."""
+    found, seen = [error], {id(error)}
+    for each in found:
+        cause, context = (vars(BaseException)[name].__get__(each) for name in ("__cause__", "__context__"))
+        for earlier in (*_members(each), context if cause is None else cause):
+            if earlier is not None and id(earlier) not in seen:
+                seen.add(id(earlier))
+                found.append(earlier)
+    return found
+
+
+def failed_entry(error: BaseException) -> str | None:
     """The entry whose recorded error led to `error`."""
-    seen, causes = set(), [error]
-    for cause in causes:
-        if isinstance(cause, Failure):
-            return cause.entry
-        if cause is not None and id(cause) not in seen:
-            seen.add(id(cause))
-            causes += [*getattr(cause, "exceptions", ()), cause.__cause__ or cause.__context__]
+    for cause in causes(error):
+        if issubclass(type(cause), Failure):
+            entry = vars(cause).get("entry")
+            return _storable(entry) if isinstance(entry, str) else None
     return None
+
+
+def where_raised(error: BaseException) -> str:
+    return "".join(traceback.format_tb(vars(BaseException)["__traceback__"].__get__(error), -50))

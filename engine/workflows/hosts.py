@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from ..core.shapes import JsonObject
 from ..waits.row import Status
-from .codec import fingerprint
 from .errors import WaitRefused
+from .fingerprints import fingerprint
 
 
 class Host(Protocol):
@@ -16,11 +16,14 @@ class Host(Protocol):
 
 
 host: ContextVar[Host] = ContextVar("host")
+_UNBATCHED = [fingerprint([set(), accumulates]) for accumulates in (False, True)]
 
 
 def shape_of(declaration: Mapping[str, Any]) -> str:
     """What decides the form of a wait's answer. Its description, deadline and the like may change."""
-    return fingerprint([{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None])
+    accumulates = declaration.get("accumulate") is not None
+    batch = declaration.get("batch")
+    return fingerprint([{*batch}, accumulates]) if batch else _UNBATCHED[accumulates]
 
 
 def waited_twice(signal_key: str) -> WaitRefused:

@@ -153,42 +153,8 @@ begin
   end loop;
 end $$;
 
--- The same for all the tries of one call of a step, and for the pauses between them.
-create or replace function waitrow.call_of(entry text) returns text language sql immutable as $$
-  select regexp_replace(entry, '^(?:sleep:)?(step:.*):\d+$', '\1')
-$$;
-
--- Forgets the error that failed the run, any that came after it, and all that the run asked for after seeing it.
--- Failed steps start again from their first try, and failed children are retried too. A step that succeeded
--- leaves the history, since the run may now go another way, but its result is kept in case it does not.
-create or replace function waitrow.retry(r waitrow.runs, in_trace text) returns void language plpgsql as $$
-declare
-  since int := (select turn from waitrow.entries where run = r.number and key = r.failed_on);
-  failures text[] := array(select waitrow.call_of(key) from waitrow.entries
-                           where run = r.number and turn >= since and outcome -> 'error' is not null);
-  child waitrow.runs;
-begin
-  with forgotten as (
-    delete from waitrow.entries
-    where run = r.number and (asked >= since or waitrow.call_of(key) in (select unnest(failures))) returning *
-  )
-  insert into waitrow.entries (run, key, asked, outcome)
-  select run, 'kept:' || waitrow.call_of(key), 0, outcome from forgotten
-  where key like 'step:%' and outcome -> 'value' is not null on conflict do nothing;
-  for child in
-    select * from waitrow.runs
-    where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(failures)) for no key update
-  loop
-    perform waitrow.retry(child, in_trace);
-  end loop;
-  -- Whichever answer the run goes on from, what it does next belongs to the retry's trace.
-  update waitrow.entries set trace = in_trace where run = r.number and in_trace is not null;
-  update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0,
-    trace = coalesce(in_trace, trace)
-  where number = r.number;
-end $$;
-
-create or replace function waitrow.steer(c waitrow.command, run_id text) returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.steer(c waitrow.command, run_id text, force boolean default false)
+returns waitrow.answer language plpgsql as $$
 declare
   r waitrow.runs;
   a waitrow.answer;
@@ -206,8 +172,11 @@ begin
     perform waitrow.terminate(r.number, c);
     a := waitrow.answer('cancelled', true);
   elsif c.verb = 'retry' and r.status = 'failed' then
-    perform waitrow.retry(r, c.trace);
-    a := waitrow.answer('updated', true);
+    a := case when force is not true then waitrow.unless_nothing_was_undone(r) end;
+    if a.outcome is null then
+      perform waitrow.retry(r, c);
+      a := waitrow.answer('updated', true);
+    end if;
   else
     a := waitrow.refusal('invalid', format('The workflow is %s%s.', r.status,
                                            case c.verb when 'retry' then '; only a failed one can be retried' end));
@@ -221,6 +190,7 @@ create or replace function waitrow.on_terminate(c waitrow.command, id text) retu
   select waitrow.steer(c, id)
 $$;
 
-create or replace function waitrow.on_retry(c waitrow.command, id text) returns waitrow.answer language sql as $$
-  select waitrow.steer(c, id)
+create or replace function waitrow.on_retry(c waitrow.command, id text, force boolean) returns waitrow.answer
+language sql as $$
+  select waitrow.steer(c, id, force)
 $$;

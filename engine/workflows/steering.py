@@ -43,5 +43,9 @@ def terminate_workflow(id: WorkflowId) -> None:
 
 
 @command("retry", WorkflowResult, alone=True)
-def retry_workflow(id: WorkflowId) -> None:
+def retry_workflow(
+    id: WorkflowId,
+    *,
+    force: Annotated[bool, Doc("Go on even though steps ran while the failure unwound.")] = False,
+) -> None:
     """Continue a failed run from the step, wait or child that failed it."""

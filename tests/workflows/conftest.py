@@ -9,8 +9,15 @@ from waitrow.engine.testing.harness import Harness
 
 
 @pytest.fixture
-async def waitrow(database_url):
+def cached_runs():
+    """None by default, so that every wake is a replay. Override it to keep some."""
+    return 0
+
+
+@pytest.fixture
+async def waitrow(database_url, cached_runs, monkeypatch):
     """What the plugin gives users, on this suite's faster databases."""
+    monkeypatch.setattr("waitrow.engine.workflows.runtime.cache.MOST_RUNS", cached_runs)
     async with Harness.open(database_url) as harness:
         yield harness
 

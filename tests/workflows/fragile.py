@@ -70,14 +70,14 @@ if "DIE" in os.environ:
     when, kind = os.environ["DIE"].split()
     checkpoint = Execution._checkpoint
 
-    async def deadly_checkpoint(self, then, entries, **ending):
+    async def deadly_checkpoint(self, then, entries, cancels=None, **ending):
         kinds = {then, *(entry.key.partition(":")[0] for entry in entries)}
-        if self._replay.cancels:
+        if cancels:
             kinds.add("cancel")
         due = self.run.type == "order" and kind in kinds
         if due and when == "before":
             die()
-        news = await checkpoint(self, then, entries, **ending)
+        news = await checkpoint(self, then, entries, cancels, **ending)
         if due:
             die()
         return news

@@ -81,7 +81,7 @@ async def test_a_retry_keeps_handled_failures_and_takes_back_rows_made_after_the
     await waitrow.engine.signal("review", {})
     run = await waitrow.start(flow)
     assert run.error == "ValueError: unpaid"
-    await waitrow.engine.retry_workflow(run.id)
+    await waitrow.engine.retry_workflow(run.id, force=True)
     assert (await waitrow.workflow(run.id)).result == "charge"
     assert service.calls == ["optional"] * 3 + ["charge"] * 3 + ["release", "charge"]
 
@@ -104,7 +104,7 @@ async def test_no_retry_repeats_a_step_that_succeeded_after_the_failure(waitrow)
     run = await waitrow.start(flow)
     for _ in range(2):
         await waitrow.advance("1h")
-        assert (await waitrow.engine.retry_workflow(run.id)).ok
+        assert (await waitrow.engine.retry_workflow(run.id, force=True)).ok
     await waitrow.advance("1h")
     assert (await waitrow.workflow(run.id)).result == ["broken", "later"]
     assert [service.calls.count(name) for name in ("broken", "later", "refund")] == [7, 2, 1]

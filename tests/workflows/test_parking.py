@@ -1,13 +1,30 @@
-"""Parking frees a run's memory, and runs none of its clean-up."""
+"""A parked run stays in memory for a while. Leaving it starts no step or wait."""
 
 import asyncio
 import gc
 import weakref
-from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 
 import pytest
 
-from waitrow.engine import conditional, first, sleep, step, workflow
+from support import until
+from waitrow.engine import Worker, conditional, first, sleep, step, workflow
+from waitrow.engine.workflows.runtime import cache
+
+
+@pytest.fixture
+def cached_runs():
+    return 1
+
+
+@workflow
+async def newcomer(key):
+    await conditional(key)
+
+
+async def evict(waitrow, key="newcomer"):
+    await waitrow.engine.start_workflow(newcomer, key)
+    await waitrow.settle()
 
 
 def held(log):
@@ -104,21 +121,140 @@ async def in_a_task(log):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("code", [value for name, value in vars().items() if name.startswith("in_")])
 async def test_clean_up_runs_once_and_only_when_the_wait_is_over(waitrow, code):
-    log, locals_ = [], []
+    log = []
+
+    @workflow
+    async def flow():
+        await code(log)
+
+    run = await waitrow.start(flow)
+    gc.collect()
+    assert (run.status, log) == ("waiting", [])
+    await waitrow.engine.signal("key", {})
+    assert (await waitrow.workflow(run.id)).status == "completed"
+    gc.collect()
+    assert log == ["left"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("code", [value for name, value in vars().items() if name.startswith("in_")])
+async def test_eviction_frees_the_run_and_leaves_its_row(waitrow, code):
+    locals_ = []
 
     @workflow
     async def flow():
         local = set()
         locals_.append(weakref.ref(local))
-        await code(log)
+        await code([])
 
     run = await waitrow.start(flow)
+    await evict(waitrow)
+    await until(lambda: gc.collect(1) is not None and locals_[0]() is None)
+    assert (await waitrow.engine.signal("key", {})).outcome == "resolved"
+    assert ((await waitrow.workflow(run.id)).status, len(locals_)) == ("completed", 2)
+
+
+async def cleans_up(note):
+    try:
+        await conditional("key")
+    finally:
+        await asyncio.gather(asyncio.shield(note()), conditional("clean-up", timeout="1s"))
+
+
+async def swallows(note):
+    while True:
+        try:
+            await conditional("key")
+            return await note()
+        except BaseException:
+            pass
+
+
+async def swallows_twice(note):
+    while True:
+        with suppress(BaseException):
+            while True:
+                with suppress(BaseException):
+                    await conditional("key")
+                    return await note()
+
+
+async def never_gives_up(note):
+    done = asyncio.Event()
+    asyncio.create_task(conditional("key")).add_done_callback(lambda task: task.cancelled() or done.set())
+    while not done.is_set():
+        with suppress(asyncio.CancelledError):
+            await done.wait()
+    await note()
+
+
+@pytest.mark.parametrize("code", [cleans_up, swallows, swallows_twice, never_gives_up])
+async def test_eviction_starts_nothing_whatever_the_code_catches(waitrow, sql, code):
+    notes = []
+
+    @step
+    async def note():
+        notes.append(1)
+
+    @workflow
+    async def flow():
+        await code(note)
+
+    run = await waitrow.start(flow)
+    await evict(waitrow)
     gc.collect()
-    assert (run.status, log, locals_[0]()) == ("waiting", [], None)
+    await evict(waitrow, "another")
+    keys = await sql.fetchval("select array_agg(key order by key) from waitrow.entries")
+    assert (notes, keys) == ([], ["wait:another", "wait:key", "wait:newcomer"])
     await waitrow.engine.signal("key", {})
-    assert (await waitrow.workflow(run.id)).status == "completed"
-    gc.collect()
-    assert log == ["left"]
+    await waitrow.advance("1m")
+    assert ((await waitrow.workflow(run.id)).status, notes) == ("completed", [1])
+
+
+@step
+async def echo(value):
+    return value
+
+
+@pytest.mark.parametrize("steps", [1, 50])
+async def test_a_wake_replays_only_after_another_worker_had_the_run(engine, steps):
+    starts = []
+
+    @workflow
+    async def flow():
+        starts.append(1)
+        total = sum([await echo(number) for number in range(steps)])
+        return [total, *[(await conditional(key))["n"] for key in "abcd"]]
+
+    async def answer(key, worker):
+        await engine.signal(key, {"n": key})
+        await worker.work_until_idle()
+        return len(starts)
+
+    await engine.start_workflow(flow, id="run")
+    async with Worker(engine, [flow]) as worker:
+        await worker.work_until_idle()
+        assert await answer("a", worker) == 1
+        async with worker._leasing, Worker(engine, [flow]) as other:
+            assert await answer("b", other) == 2
+        assert [await answer(key, worker) for key in "cd"] == [3, 3]
+    assert (await engine.workflow("run")).result == [sum(range(steps)), *"abcd"]
+
+
+async def test_a_run_that_outweighs_the_cache_is_not_kept(waitrow, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 100_000)
+    starts = []
+
+    @workflow
+    async def flow(size):
+        starts.append(size)
+        await echo("x" * size)
+        await sleep("1h")
+
+    for size in (10, 100_000):
+        await waitrow.start(flow, size)
+    await waitrow.advance("1h")
+    assert starts == [10, 100_000, 100_000]
 
 
 async def test_a_step_in_finally_runs_after_the_answer(waitrow):
@@ -143,6 +279,7 @@ async def test_a_step_in_finally_runs_after_the_answer(waitrow):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("cached_runs", [100])
 async def test_parked_runs_leave_no_objects_behind(waitrow):
     @workflow
     async def flow(key):

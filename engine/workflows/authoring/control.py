@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Generator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar, overload
+from uuid import UUID
 from zlib import crc32
 
-from ...core.values import Delay, Name, parse
-from ..codec import fingerprint, load
+from ...core.values import Delay, Moment, Name, parse
+from ..codec import load
 from ..definitions import WorkflowType
 from ..errors import ChildFailed, Unsupported
+from ..guard.set_order import SteadyHash
+from ..moments import Now, end_of, ordinary
 from ..runtime.replay import current_replay
 
 T = TypeVar("T")
@@ -26,7 +29,17 @@ def workflow_id() -> str:
 
 def now() -> datetime:
     """When the run's latest answer arrived, by the database's clock. The same on every replay."""
-    return current_replay("now()").now
+    return Now.of(current_replay("now()").now)
+
+
+def uuid() -> UUID:
+    """A random UUID, which is the same on every replay."""
+    return UUID(bytes=current_replay("uuid()").draw()[:16], version=4)
+
+
+def random() -> float:
+    """A random number from 0 up to 1, which is the same on every replay."""
+    return (int.from_bytes(current_replay("random()").draw()[:7]) >> 3) / (1 << 53)
 
 
 def changed(name: str) -> bool:
@@ -35,10 +48,17 @@ def changed(name: str) -> bool:
 
 
 async def sleep(duration: Delay) -> None:
-    """Park for this long. A negative `timedelta`, as from a time already past, counts as none."""
+    """Park for this long. `sleep(time - now())` ends at that time, and at once if it is past."""
     replay = current_replay("sleep()")
     seconds = parse(Delay, max(duration, timedelta(0)) if isinstance(duration, timedelta) else duration)
-    await replay.ask(replay.numbered(f"sleep:{seconds}s"), seconds=seconds)
+    await replay.ask(replay.numbered(f"sleep:{seconds}s"), seconds=seconds, until=end_of(duration))
+
+
+async def sleep_until(time: Moment) -> None:
+    """Park until this time, which needs a time zone. One that is past ends at once."""
+    replay = current_replay("sleep_until()")
+    until = ordinary(parse(Moment, time))
+    await replay.ask(replay.numbered(f"sleep:until {until.isoformat()}"), until=until)
 
 
 @overload
@@ -65,7 +85,7 @@ async def first(*options: Awaitable[Any]) -> tuple[int, Any]:
 
 
 @dataclass(frozen=True)
-class Child(Generic[T]):
+class Child(SteadyHash, Generic[T]):
     """A started child. Await it for its result; it runs on whether or not you do."""
 
     id: str
@@ -97,10 +117,12 @@ async def start_child(type: WorkflowType[Any, T], input: Any = None, *, id: str 
     replay = current_replay("start_child()")
     name: str = parse(Name, replay.numbered(f"{replay.run.id}/{type.name}") if id is None else id)
     key = f"child:{name}"
+    replay.require_alive()
     if replay.has_asked(key):
         raise ChildFailed(f"This run has already started a child with the id {name!r}.", "already-exists")
     request = {"type": type.name, "input": type.store(input)}
-    outcome = await replay.ask(key, shape=fingerprint([type.name, input]), request=request)
+    shape = replay.fingerprint([type.name, input], lambda each: replay.shape_of(key) == each)
+    outcome = await replay.ask(key, shape=shape, request=request)
     if "error" in outcome:
         raise ChildFailed(outcome["error"], outcome["type"], key)
     return Child(name, type)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextvars
 import copy
 import inspect
 import logging
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
@@ -17,9 +14,12 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol
 from ...core.shapes import JsonObject
 from ...core.tracing import mark_failed
 from ...core.values import Delay, Duration, Name, adapter, parse
-from ..codec import annotation, detached, dump, fingerprint, load
-from ..errors import PermanentError, StepFailed, Unsupported, describe
-from ..runtime.replay import Attempt, Lease, current_replay
+from ..codec import annotation, detached, dump, load
+from ..errors import PermanentError, StepFailed, Unsupported, describe, name_of
+from ..fingerprints import fingerprint
+from ..runtime.history import Lease
+from ..runtime.replay import Attempt, Replay, current_replay
+from ..runtime.stepping import Stage, Work, in_thread
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -49,23 +49,6 @@ def current_step() -> StepContext:
     if (context := _context.get(None)) is None:
         raise Unsupported("current_step() works only inside a @step.")
     return context
-
-
-def _in_thread(call: Callable[[], T]) -> Awaitable[T]:
-    """A thread of its own: one that is stuck past its timeout must hold up neither a pool nor an exit."""
-    future: Future[T] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(
-                    RuntimeError(describe(error)) if isinstance(error, StopIteration) else error
-                )
-
-    threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
-    return asyncio.wrap_future(future)
 
 
 class Step(Generic[P, T]):
@@ -108,17 +91,17 @@ class Step(Generic[P, T]):
         if self._result_type is None:  # Late enough for forward references, yet before any side effect.
             adapter(shape := annotation(self._function, "return"))
             self._result_type = shape
-        run = replay.run
+        step = f"step:{self._name}"
         arguments = self._signature.bind(*args, **kwargs).arguments
-        name = replay.numbered(f"step:{self._name}({fingerprint(arguments)})")
-        stable = fingerprint([run.namespace, run.id, run.created_at, name]) + fingerprint([run.number, name])
+        given = replay.fingerprint(arguments, lambda each: replay.has_step(f"{step}({each})"))
+        name = replay.numbered(f"{step}({given})")
         attempt = 0
         while True:
             attempt += 1
             key = f"{name}:{attempt}"
-            context = partial(StepContext, key=stable, attempt=attempt, workflow_id=run.id)
-            work = partial(self._attempt, args, kwargs, context)
-            outcome = await replay.ask(key, attempt=partial(self._traced, run, replay.trace, attempt, work))
+            outcome = await replay.ask(
+                key, prepare=partial(self._prepare, replay, name, attempt, args, kwargs)
+            )
             if "error" not in outcome:
                 result = load(self._result_type, outcome["value"])
                 return result
@@ -128,57 +111,47 @@ class Step(Generic[P, T]):
 
     async def _invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = partial(self._function, *args, **kwargs)
-        result = call() if inspect.iscoroutinefunction(self._function) else await _in_thread(call)
+        result = call() if inspect.iscoroutinefunction(self._function) else await in_thread(call)
         return await result if inspect.isawaitable(result) else result
 
-    async def _traced(
-        self, run: Lease, trace: str | None, attempt: int, work: Attempt, engine: Engine
+    def _prepare(
+        self, replay: Replay, name: str, attempt: int, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Attempt:
+        # On copies, since a replay would not repeat what the step did to the workflow's data.
+        call = partial(self._function, *detached(args), **detached(kwargs))
+        return partial(self._attempt, replay.run, replay.trace, name, attempt, call)
+
+    async def _attempt(
+        self, run: Lease, trace: str | None, name: str, attempt: int, call: Callable[[], Any], stage: Stage
     ) -> JsonObject:
+        """Whether to retry is decided here and stored, so that options may change."""
+        key = fingerprint([run.namespace, run.id, run.created_at, name]) + fingerprint([run.number, name])
+        _context.set(StepContext(stage.engine, key, attempt, run.id))
         with run.span(f"step {self._name}", trace) as span:
             span.set_attribute("waitrow.step.attempt", attempt)
-            outcome = await work(engine)
+            label = f"The step {self._name} of the run {run.id!r}"
+            work = Work(label, call, self._stored, partial(self._failed, attempt), self._timeout)
+            outcome = await stage.perform(work)
             if "error" in outcome:
+                # The exception's text may hold a payload, so it goes to the run and not to the log.
+                log.info("Step %s failed on try %d with %s", self._name, attempt, outcome["type"])
                 mark_failed(span, outcome["type"])
             return outcome
 
-    async def _attempt(
-        self,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        context: Callable[..., StepContext],
-        engine: Engine,
-    ) -> JsonObject:
-        """Runs on the real loop. Whether to retry is decided here and stored, so that options may change."""
-        _context.set(context(engine))
-        attempt, task, deadline = (
-            current_step().attempt,
-            asyncio.current_task(),
-            asyncio.timeout(self._timeout),
-        )
-        try:
-            async with deadline:
-                # On copies, since a replay would not repeat what the step did to the workflow's data.
-                value = await self._invoke(detached(args), detached(kwargs))
-        except (KeyboardInterrupt, GeneratorExit):
-            raise
-        except BaseException as error:
-            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
-                raise
-            final = attempt > self._retries or isinstance(error, PermanentError | Unsupported)
-            pause = None if final else min(self._backoff * 2 ** min(attempt - 1, 40), LONGEST_BACKOFF)
-            # The exception's text may hold a payload, so it goes to the run and not to the log.
-            log.info("Step %s failed on try %d with %s", self._name, attempt, type(error).__name__)
-            return _failure(
-                TimeoutError(f"took over {self._timeout:g}s") if deadline.expired() else error, pause
-            )
+    def _stored(self, value: object) -> JsonObject:
         try:
             return {"value": dump(self._result_type, value, "result")}
-        except Exception as error:  # The work is done, so another try would only repeat it.
+        except BaseException as error:  # The work is done, so another try would only repeat it.
             return _failure(error, None)
+
+    def _failed(self, attempt: int, error: BaseException) -> JsonObject:
+        final = attempt > self._retries or issubclass(type(error), PermanentError | Unsupported)
+        pause = None if final else min(self._backoff * 2 ** min(attempt - 1, 40), LONGEST_BACKOFF)
+        return _failure(error, pause)
 
 
 def _failure(error: BaseException, retry_in: float | None) -> JsonObject:
-    return {"error": describe(error), "type": type(error).__name__, "retry_in": retry_in}
+    return {"error": describe(error), "type": name_of(error), "retry_in": retry_in}
 
 
 class _Decorator(Protocol):

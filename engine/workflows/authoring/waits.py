@@ -1,6 +1,7 @@
 """The waits. Their options and results are the same whichever host runs the workflow."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from ...core.shapes import JsonObject
@@ -8,7 +9,10 @@ from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
 from ...waits.row import Status
 from ..deliveries import Collection, Delivery
 from ..errors import Unsupported
+from ..guard.watch import unwatched
 from ..hosts import host
+from ..moments import end_of
+from ..runtime.replay import Replay
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,7 +27,21 @@ async def _wait(
         raise Unsupported(
             "A wait works only in a running workflow, and not in a step. Use engine.start_workflow."
         )
-    return await current.wait(declare({**options, "signal_key": "" if signal_key is None else signal_key}))
+    return await current.wait(_declare(signal_key, options))
+
+
+@unwatched
+def _declare(signal_key: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    options = {**options, "signal_key": "" if signal_key is None else signal_key}
+    if (end := end_of(options.get("timeout"))) and options.get("deadline") is None:
+        options |= {"timeout": None, "deadline": end}
+    return declare(options)
+
+
+def _pinned(signal_key: str, delivery: Delivery[Any]) -> Delivery[Any]:
+    if isinstance(replay := host.get(), Replay):
+        delivery.pin(partial(replay.keep, f"wait:{signal_key}"))
+    return delivery
 
 
 @overload
@@ -39,7 +57,7 @@ async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **
     status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
-    return Delivery(value, model)
+    return _pinned(signal_key, Delivery(value, model))
 
 
 @overload
@@ -77,4 +95,4 @@ async def conditional_accumulator(
     _, value = await _wait(
         signal_key, unnamed, {**options, "accumulate": {} if accumulate is None else accumulate}
     )
-    return None if value is None else Collection(value, item, model)
+    return None if value is None else _pinned(signal_key, Collection(value, item, model))

@@ -1,84 +1,4 @@
--- What a worker does to a run: lease it, checkpoint it, and park or end it.
-
-create or replace function waitrow.lease_end() returns timestamptz language sql as $$
-  select waitrow.clock() + interval '10 seconds'
-$$;
-
--- Also lets runs that were stuck on other code try this worker's.
-create or replace function waitrow.record_types(types jsonb) returns json language sql as $$
-  insert into waitrow.workflow_types select key, waitrow.texts(value) from jsonb_each(types) order by key
-  on conflict (type) do update set roles = excluded.roles;
-  update waitrow.runs set run_at = waitrow.clock() where number in (
-    select number from waitrow.runs
-    where type in (select jsonb_object_keys(types)) and run_at is not null and status = 'waiting'
-      and error is not null
-    for no key update skip locked);
-  select null::json
-$$;
-
--- A wait's answer is read from its row, so the workflow gets exactly what the row stores.
-create or replace function waitrow.render_entry(n waitrow.entries, space text) returns json
-language plpgsql stable as $$
-begin
-  if n.turn is not null and n.outcome is null then
-    select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
-    into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
-  end if;
-  return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome,
-                           'trace', n.trace);
-end $$;
-
--- Leases up to `most` due runs, with their histories. A run whose lease lapsed twice with no progress
--- may be what kills its workers, so a worker takes such runs one at a time, to blame the right one.
---
--- The commit need not be durable: a lease lost in a crash fences its holder like any other.
-create or replace function waitrow.lease_runs(
-  types jsonb, busy jsonb, most int, suspect_allowed boolean, release text default null
-) returns json language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
-declare
-  now timestamptz := waitrow.clock();
-  due record;
-  r waitrow.runs;
-  leased json[] := '{}';
-  bytes bigint := 0;
-begin
-  perform waitrow.admit(release);
-  perform set_config('synchronous_commit', 'off', true);
-  for due in
-    select d.* from jsonb_array_elements_text(types) known (type), lateral (
-      select number, run_at, takeovers + (lease is not null)::int as takeovers from waitrow.runs
-      where type = known.type and run_at <= now and (lease is null or not busy ? lease::text)
-        and (suspect_allowed or takeovers + (lease is not null)::int < 2)
-      order by run_at limit most for no key update skip locked) d
-    order by d.run_at limit most
-  loop
-    if due.takeovers >= 2 then
-      continue when not suspect_allowed;
-      suspect_allowed := false;
-    end if;
-    update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = waitrow.lease_end(),
-      takeovers = due.takeovers
-    where number = due.number returning * into r;
-    leased := array_append(leased, json_build_object(
-      'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
-      'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers, 'trace', r.trace,
-      'history', array(select waitrow.render_entry(n, r.namespace) from waitrow.entries n where run = r.number)));
-    bytes := bytes + octet_length(leased[cardinality(leased)]::text);
-    exit when bytes > waitrow.max_bytes();  -- Large histories must not add up to more than one answer can hold.
-  end loop;
-  return to_json(leased);
-end $$;
-
--- Extends the leases given as {number: lease}, and returns those that were lost.
-create or replace function waitrow.renew_leases(leases jsonb) returns json language sql as $$
-  with held as (select key::bigint as number, value::uuid as lease from jsonb_each_text(leases)),
-  renewed as (
-    update waitrow.runs set run_at = waitrow.lease_end() where number in (
-      select number from waitrow.runs join held using (number, lease) for no key update of runs skip locked))
-  select to_json(array(
-    select lease from held
-    where not exists (select from waitrow.runs r where r.number = held.number and r.lease = held.lease)))
-$$;
+-- Committing what a run's code asked for, and parking or ending the run.
 
 -- Carries out one new entry. Returns its outcome if that is known at once, and payloads still unchecked.
 -- After a retry, a run may ask again for a row or child that it already has, and then takes it back.
@@ -133,11 +53,14 @@ declare
   done record;
   e waitrow.state;
   next_due timestamptz;
+  answered waitrow.entries;
+  news json[] := '{}';
+  bytes bigint := 0;
   a waitrow.answer := waitrow.answer('updated', true);
 begin
   select * into d from json_to_record(detail) d (
     seen int, entries json, cancels text[], has_sleeps boolean, release boolean, then_ text,
-    result json, error text, cause text);
+    result json, error text, cause text, unwound_from int);
   if d.cancels is not null or d.then_ = 'completed' then
     r.id := run_id;
     r.number := c.run;
@@ -150,10 +73,10 @@ begin
 
   for n in
     select * from json_to_recordset(d.entries)
-      n (key text, shape text, asked int, trace text, request json, seconds float8)
+      n (key text, shape text, asked int, trace text, request json, seconds float8, until timestamptz)
   loop
     insert into waitrow.entries (run, key, shape, asked, trace, due_at, outcome)
-    values (r.number, n.key, n.shape, n.asked, n.trace, waitrow.clock() + waitrow.seconds(n.seconds),
+    values (r.number, n.key, n.shape, n.asked, n.trace, coalesce(n.until, waitrow.clock() + waitrow.seconds(n.seconds)),
             case when n.key like 'kept:%' then n.request end)
     on conflict do nothing;
     continue when not found;
@@ -166,7 +89,10 @@ begin
   end loop;
   if d.cancels is not null then
     for e in select * from waitrow.lock_waits(r) where signal_key = any(d.cancels) loop
-      perform waitrow.on_cancel(e, c);
+      if (waitrow.on_cancel(e, c)).outcome = 'cancelled' then
+        update waitrow.entries set outcome = '{"status":"cancelled","value":null,"withdrawn":true}'
+        where run = r.number and key = 'wait:' || e.signal_key;
+      end if;
     end loop;
   end if;
   if d.release then
@@ -175,6 +101,9 @@ begin
   end if;
   if d.then_ in ('completed', 'failed') then
     a.signaled := waitrow.end_run(r, c, d.then_::waitrow.run_status, d.result, d.error, d.cause) or a.signaled;
+    if d.unwound_from is not null then
+      update waitrow.runs set unwound_from = d.unwound_from where number = r.number;
+    end if;
     return a;
   end if;
 
@@ -187,6 +116,7 @@ begin
   end if;
   -- `stuck` and `hand_back` give the run up whatever it has yet to see; parking does so only if nothing.
   update waitrow.runs set lease = null, takeovers = 0, error = d.error,
+    parked_lease = case when d.then_ = 'park' then lease end,
     status = case when d.then_ = 'hand_back' then 'running' else 'waiting' end::waitrow.run_status,
     run_at = case d.then_ when 'park' then next_due when 'stuck' then waitrow.clock() + interval '30 seconds'
                           else waitrow.clock() end
@@ -202,8 +132,15 @@ begin
       takeovers = case when d.entries is null then takeovers else 0 end
     where number = r.number;
   end if;
-  a.detail := json_build_array((select turns from waitrow.runs where number = r.number), array(
-    select waitrow.render_entry(answered, r.namespace) from waitrow.entries answered
-    where run = r.number and turn > d.seen order by turn));
+  -- Large answers come a few at a time, since this statement is shared with other runs.
+  for answered in select * from waitrow.entries where run = r.number and turn > d.seen order by turn loop
+    news := array_append(news, waitrow.render_entry(answered, r.namespace));
+    bytes := bytes + octet_length(news[cardinality(news)]::text);
+    if bytes > 1 << 20 then
+      a.detail := json_build_array(answered.turn, news);
+      return a;
+    end if;
+  end loop;
+  a.detail := json_build_array((select turns from waitrow.runs where number = r.number), news);
   return a;
 end $$;

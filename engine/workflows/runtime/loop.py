@@ -4,26 +4,32 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import Context
 from itertools import count
 from types import FrameType
 from typing import Any, NoReturn, TypeVarTuple
 
-from ..errors import Unsupported
-from .abandon import abandon, skip_finalizer
+from ..guard.set_order import SteadyHash
+from ..guard.watch import Watch
 
 Args = TypeVarTuple("Args")
 
 _SPINS = 1_000_000
+_ROUNDS = 100
 _NO_TIMERS = (
     "asyncio's timers do not survive a restart. Use waitrow's `sleep`, a wait's `timeout`, "
-    "or `first(work, sleep(...))`."
+    "or `first(work, sleep(...))`"
 )
-_NO_IO = "A workflow cannot use threads, sockets or processes. Move that work into a @step."
-_NO_ORDER = "Give asyncio.as_completed a list, so that its work starts in the same order on every replay."
+_NO_IO = "A workflow cannot use threads, sockets or processes. Move that work into a @step"
+_NO_ORDER = "Give asyncio.as_completed a list, so that its work starts in the same order on every replay"
 
 
-class _Task(asyncio.Task[Any]):
+_undying: list[object] = []
+"""Tasks that outlived eviction. Freeing one would run its code, in the midst of whatever runs then."""
+
+
+class _Task(asyncio.Task[Any], SteadyHash):
     """Hashed by its place in the run, not in memory, so that asyncio's sets of tasks replay in order."""
 
     def __init__(self, coro: Any, place: tuple[int, int], **options: Any) -> None:
@@ -45,43 +51,62 @@ def _given_to_as_completed() -> object:
 
 
 class ReplayLoop(asyncio.AbstractEventLoop):
-    def __init__(self, run: int) -> None:
+    def __init__(self, run: int, watch: Watch, notice: Callable[[BaseException | None], object]) -> None:
         self._ready: deque[asyncio.Handle] = deque()
         self._tasks: dict[object, asyncio.Task[Any]] = {}
         self._places: Iterator[tuple[int, int]] = ((run, number) for number in count())
-        self._refusal: Unsupported | None = None
+        self._watch = watch
+        self._notice = notice
+        self._handling: dict[object, BaseException] = {}  # What each task's maker was handling at the time.
 
-    def refuse(self, message: str) -> NoReturn:
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self._tasks)
+
+    def refuse(self, fault: str) -> NoReturn:
         """Fails the run, even if the code catches the error or never awaits the task that raised it."""
-        self._refusal = Unsupported(message)
-        raise self._refusal
+        raise self._watch.refuse(sys._getframe(), fault)
 
-    def run_until_idle(self) -> None:
-        """Runs until every task is waiting. Called from a task of the real loop, which it stands in for."""
-        real_loop, real_task = asyncio.get_running_loop(), asyncio.current_task()
-        hooks = sys.get_asyncgen_hooks()
-        assert real_task
-        asyncio._leave_task(real_loop, real_task)
+    def being_handled(self) -> BaseException | None:
+        """The exception whose `except` or `finally` block the running code is part of."""
+        if (error := sys.exception()) is None and self._handling:
+            return self._handling.get(asyncio.current_task(self))
+        return error
+
+    def run_until_idle(self, *, strict: bool) -> None:
+        """Runs until every task is waiting, on a thread that has no loop of its own."""
+        ready, watch = self._ready, self._watch
         asyncio._set_running_loop(self)
-        sys.set_asyncgen_hooks(firstiter=skip_finalizer, finalizer=None)
+        # An async generator that is dropped half way has no task to clean up in.
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=id)
+        watch.begin(strict=strict)
         try:
             for _ in range(_SPINS):
-                if self._refusal:
-                    raise self._refusal
-                if not self._ready:
+                if watch.refusal:
+                    raise watch.refusal
+                if not ready:
                     return
-                if not (handle := self._ready.popleft()).cancelled():
+                if not (handle := ready.popleft())._cancelled:
                     handle._run()
-            raise Unsupported("The workflow spins without waiting. Poll with waitrow's `sleep`.")
+            self.refuse("it spins without waiting. Poll with waitrow's `sleep`")
         finally:
-            sys.set_asyncgen_hooks(*hooks)
-            asyncio._set_running_loop(real_loop)
-            asyncio._enter_task(real_loop, real_task)
+            watch.end()
+            asyncio._set_running_loop(None)
 
     def close(self) -> None:
-        abandon(self._tasks)
+        """Cancels every task, again and again if it must."""
+        for _ in range(_ROUNDS):
+            if not self._tasks:
+                break
+            self._watch.refusal = None
+            for task in self._tasks.values():
+                task.cancel()
+            with suppress(BaseException):
+                self.run_until_idle(strict=False)
+        _undying.extend(task for task in self._tasks.values() if not task.done())
         self._tasks.clear()
         self._ready.clear()
+        del self._notice  # The last cycle, so that the memory is free at once.
 
     def call_soon(
         self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
@@ -101,10 +126,16 @@ class ReplayLoop(asyncio.AbstractEventLoop):
                 if each not in self._tasks:
                     task = self._tasks[each] = _Task(each, next(self._places), loop=self, **options)
                     task.add_done_callback(self._forget)
+                    if (error := self.being_handled()) is not None:
+                        self._handling[task] = error
         return self._tasks[coro]
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         del self._tasks[task.get_coro()]
+        if self._handling:
+            self._handling.pop(task, None)
+        if not task.cancelled():
+            self._notice(task.exception())
 
     def get_debug(self) -> bool:
         return False

@@ -6,107 +6,86 @@ handed over one at a time in their recorded order, so the code takes the same pa
 
 import asyncio
 import contextvars
+import hashlib
+import sys
+import threading
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from opentelemetry.trace import Span, SpanKind
 
 from ...core.shapes import JsonObject
-from ...core.tracing import resumed, span
 from ...waits.row import Status
 from ..codec import dump, pinned
 from ..definitions import WorkflowType
 from ..errors import Unsupported, WaitRefused, describe
+from ..fingerprints import full_fingerprint, lean_fingerprint
+from ..guard.watch import NEVER_WAITS, Watch, own_packages
 from ..hosts import host, shape_of, waited_twice
+from .history import Entry, Lease, Request
 from .loop import ReplayLoop
+from .unwinding import Unwinding
 
 if TYPE_CHECKING:
-    from ...engine import Engine
+    from .stepping import Stage
+
+Attempt = Callable[["Stage"], Coroutine[Any, Any, JsonObject]]
+
+_WORK = ("child:", "step:", "sleep:step:")
+_SWALLOWED = 100
 
 
-@dataclass(slots=True)
-class Entry:
-    """An entry as stored. It has a `turn` once it is answered."""
-
-    key: str
-    shape: str | None
-    turn: int | None
-    at: datetime | None
-    outcome: JsonObject | None
-    trace: str | None = None
-
-
-@dataclass(slots=True)
-class Lease:
-    """A run as a worker takes it."""
-
-    number: int
-    lease: str
-    namespace: str
-    id: str
-    type: str
-    input: Any
-    created_at: datetime
-    turns: int
-    takeovers: int
-    history: list[Entry]
-    trace: str | None = None
-
-    def span(self, name: str, trace: str | None) -> AbstractContextManager[Span]:
-        """A span of work that a worker really does for this run. Replaying makes none."""
-        attributes = {
-            "waitrow.namespace": self.namespace,
-            "waitrow.workflow.type": self.type,
-            "waitrow.workflow.id": self.id,
-        }
-        return span(name, attributes, resumed(trace), SpanKind.CONSUMER)
-
-
-@dataclass(slots=True)
-class Request:
-    """An entry that is not stored yet."""
-
-    key: str
-    asked: int
-    shape: str | None = None
-    request: Any = None
-    seconds: float | None = None
-    trace: str | None = None
-
-
-Attempt = Callable[["Engine"], Coroutine[Any, Any, JsonObject]]
+class Evicted(BaseException):
+    """What code gets for anything that it asks for while its replay leaves memory."""
 
 
 class Replay:
-    def __init__(self, definition: WorkflowType[Any, Any], run: Lease) -> None:
+    """One thread at a time may use it. Those that run its code hold `lock`."""
+
+    def __init__(self, definition: WorkflowType[Any, Any], run: Lease, history: Sequence[Entry]) -> None:
         self.run = run
         self.now = run.created_at
         self.trace = run.trace  # That of the latest answer, so each branch follows whatever woke it.
         self.requests: list[Request] = []
         self.steps: dict[str, tuple[Request, Attempt]] = {}  # Stored only once they have run.
-        self.cancels: set[str] = set()
         self.kinds: set[str] = set()
         self.open: set[str] = set()
+        self.at_work: set[str] = set()  # The open entries that end with no help from outside.
+        self.seen = run.turns
+        self.size = run.size
         self.mismatch: str | None = None
         self.error: BaseException | None = None
         self.result: msgspec.Raw | None = None
-        self._turn = 0
+        self.lock = threading.Lock()
+        self.watch = Watch()
+        self.unwinding = Unwinding()
+        self._latest = ""
+        self._draws = 0
+        self._evictions = 0
+        self._is_new = not history
         # The code need not ask for markers, which it drops in time, nor for values that are only kept.
-        self._unasked = {e.key: e for e in run.history if not e.key.startswith(("change:", "kept:"))}
-        self._changes = {e.key: True for e in run.history if e.key.startswith("change:")}
-        self._kept = {e.key: e.outcome for e in run.history if e.key.startswith("kept:")}
+        self._unasked = {e.key: e for e in history if not e.key.startswith(("change:", "kept:"))}
+        self._changes = {e.key: True for e in history if e.key.startswith("change:")}
+        self._kept = {e.key: e.outcome for e in history if e.key.startswith("kept:")}
         self._futures: dict[str, asyncio.Future[JsonObject]] = {}
         self._counts: Counter[str] = Counter()
-        self._loop = ReplayLoop(run.number)  # type: ignore[abstract]
-        context = contextvars.Context()
-        context.run(host.set, self)
-        self._loop.create_task(self._main(definition), context=context)
+        self._loop = ReplayLoop(run.number, self.watch, self.unwinding.notice)  # type: ignore[abstract]
+        self._definition: WorkflowType[Any, Any] | None = definition
+
+    @property
+    def length(self) -> int:
+        return len(self._futures)
+
+    @property
+    def has_begun(self) -> bool:
+        return self._definition is None
+
+    @property
+    def has_tasks(self) -> bool:
+        return self._loop.has_tasks
 
     @property
     def ended(self) -> bool:
@@ -114,20 +93,26 @@ class Replay:
 
     def advance(self, entries: Iterable[Entry]) -> None:
         """Runs the code as far as these answers take it."""
-        self._run_code()
+        if self._evictions:
+            return
+        if self._definition:
+            self._begin(self._definition)
         for entry in sorted((entry for entry in entries if entry.turn), key=attrgetter("turn")):
             if self.ended or entry.key in self._unasked:
                 break
             assert entry.turn and entry.at and entry.outcome is not None
-            self._turn, self.now, self.trace = entry.turn, entry.at, entry.trace
+            self.now, self.trace, self._latest, self._draws = entry.at, entry.trace, entry.key, 0
+            self.size += entry.size
             self.open.discard(entry.key)
-            self.cancels.discard(entry.key)
+            self.at_work.discard(entry.key)
+            self.unwinding.answered(entry.key, entry.turn)
             if not (future := self._futures[entry.key]).done():
                 future.set_result(entry.outcome)
                 self._run_code()
         if self._unasked and not self.mismatch:
             missing = min(self._unasked.values(), key=lambda entry: entry.turn or float("inf"))
-            instead = [describe(self.error)] if self.error else [*self.steps, *(r.key for r in self.requests)]
+            asked = [*self.steps, *(request.key for request in self.requests)]
+            instead = asked if self.error is None else [describe(self.error)]
             self.mismatch = (
                 f"its history has {missing.key}, but the code comes to {(instead or ['its end'])[0]}"
             )
@@ -136,8 +121,29 @@ class Replay:
                 "The workflow awaits something that no wait, step, sleep or child will finish."
             )
 
-    def close(self) -> None:
+    def evict(self) -> None:
+        """Unwinds the code. Nothing that it asks for on the way is carried out."""
+        self._evictions += 1
         self._loop.close()
+        self._futures.clear()
+        self.steps.clear()
+        self.error = self.watch.refusal = None
+
+    def draw(self) -> bytes:
+        """Random bytes. They follow from the latest answer, so draws elsewhere in the run leave them be."""
+        self._draws += 1
+        seed = self.run.seed or f"{self.run.namespace} {self.run.id} {self.run.created_at.timestamp()}"
+        return hashlib.sha256(f"{seed} {self._latest} {self._draws}".encode()).digest()
+
+    def keep(self, name: str, make: Callable[[], object]) -> Any:
+        """What `make` gave when the code first came here, as it reads back from JSON."""
+        key = f"kept:{name}"
+        if kept := self._kept.get(key):
+            return kept["value"]
+        if self._unasked or not (value := make()):
+            return None
+        self.requests.append(Request(key, self.unwinding.turn, request={"value": value}))
+        return msgspec.json.decode(msgspec.json.encode(value))
 
     def numbered(self, key: str) -> str:
         """`key`, made distinct from its earlier uses in this run."""
@@ -147,29 +153,59 @@ class Replay:
     def has_asked(self, key: str) -> bool:
         return key in self._futures
 
+    def has_step(self, call: str) -> bool:
+        """Whether the history has a first call of `call`."""
+        key = f"{call}:1:1"
+        return key in self._unasked or key in self._futures or f"kept:{call}:1" in self._kept
+
+    def shape_of(self, key: str) -> str | None:
+        return self._unasked[key].shape if key in self._unasked else None
+
+    def fingerprint(self, value: object, is_recorded: Callable[[str], bool]) -> str:
+        return lean_fingerprint(value) if self.run.seed else full_fingerprint(value, is_recorded)
+
     def ask(
-        self, key: str, *, shape: str | None = None, attempt: Attempt | None = None, **details: Any
+        self,
+        key: str,
+        *,
+        shape: str | None = None,
+        prepare: Callable[[], Attempt] | None = None,
+        **details: Any,
     ) -> asyncio.Future[JsonObject]:
-        """The future answer to the entry `key`."""
+        """The future answer to the entry `key`. For a step that has yet to run, `prepare` gives the work."""
+        self.require_alive()
         if key in self._futures:
             return self._futures[key]
         future = self._futures[key] = self._loop.create_future()
         future.add_done_callback(lambda _: self._withdraw(key))
         self.open.add(key)
+        if is_work := key.startswith(_WORK):
+            self.at_work.add(key)
+        if (handled := self._loop.being_handled()) is not None:
+            self.unwinding.asked(key, handled, is_work)
         self.kinds.add(key.partition(":")[0])
-        request = Request(key, self._turn, shape, trace=self.trace, **details)
+        request = Request(key, self.unwinding.turn, shape, trace=self.trace, **details)
         if recorded := self._unasked.pop(key, None):
             if recorded.shape != shape:
                 self.mismatch = f"its history has {key}, but the code now declares it differently"
-        elif not attempt:
+        elif not prepare:
             self.requests.append(request)
         elif kept := self._kept.get(f"kept:{key.rpartition(':')[0]}"):  # Whichever try gave it.
             self.requests.append(replace(request, request=kept))
         else:
-            self.steps[key] = request, attempt
+            self.steps[key] = request, prepare()
         return future
 
+    def require_alive(self) -> None:
+        if self._evictions:
+            self._evictions += 1
+            if self._evictions > _SWALLOWED * (1 + self.length):  # The code catches this, and asks again.
+                self.watch.refuse(None, NEVER_WAITS)
+                self.watch.look_at(sys._getframe())
+            raise Evicted
+
     async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
+        self.require_alive()
         key = f"wait:{declaration['signal_key']}"
         if self.has_asked(key):
             raise waited_twice(declaration["signal_key"])
@@ -184,34 +220,36 @@ class Replay:
             # History that lies ahead, with no marker, was made by the code from before the change.
             self._changes[key] = not self._unasked
             if self._changes[key]:
-                self.requests.append(Request(key, self._turn))
+                self.requests.append(Request(key, self.unwinding.turn))
         return self._changes[key]
 
     def _withdraw(self, key: str) -> None:
         if key in self.open:  # The future was cancelled, since an answer closes its entry first.
             self.open.discard(key)
+            self.at_work.discard(key)
             self.steps.pop(key, None)
-            if key.startswith("wait:"):
-                self.cancels.add(key)
+            self.unwinding.withdrawn(key)
+
+    def _begin(self, definition: WorkflowType[Any, Any]) -> None:
+        self._definition = None
+        own_packages.add(definition.__module__.partition(".")[0])
+        context = contextvars.Context()
+        context.run(host.set, self)
+        self._loop.create_task(self._main(definition), context=context)
+        self._run_code()
 
     def _run_code(self) -> None:
         try:
-            self._loop.run_until_idle()
-        except (Unsupported, SystemExit) as error:
-            self.error = error
-
-    def _input(self, shape: Any) -> object:
-        if not self.run.history and (value := pinned(shape, self.run.input)):
-            self.requests.append(Request("kept:input", 0, request={"value": value}))
-            return value
-        return kept["value"] if (kept := self._kept.get("kept:input")) else self.run.input
+            self._loop.run_until_idle(strict=not self._unasked)
+        except BaseException as error:  # A refusal, or one of the exits that asyncio lets through.
+            self.error = self.watch.refusal or error
 
     async def _main(self, definition: WorkflowType[Any, Any]) -> None:
         try:
-            result = await definition.run(self._input(definition.input_type))
+            stored = self.run.input
+            kept = self.keep("input", lambda: self._is_new and pinned(definition.input_type, stored))
+            result = await definition.run(stored if kept is None else kept)
             self.result = dump(definition.result_type, result, "result")
-        except KeyboardInterrupt:
-            raise
         except BaseException as error:
             self.error = error
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
@@ -12,9 +14,13 @@ from ...core.errors import SetupError
 from ...core.tasks import background, cancel_all, wait_for
 from ...db.release import installed
 from ..definitions import WorkflowType
-from .abandon import require_support
-from .execution import Execution
-from .replay import Lease
+from .bridge import bridged, loop_in_a_thread
+from .cache import Cache
+from .execution import Execution, Runtime
+from .history import Lease
+from .keeper import Keeper
+from .stepping import Stage
+from .threads import Threads
 
 if TYPE_CHECKING:
     from ...engine import Engine
@@ -24,10 +30,14 @@ log = logging.getLogger("waitrow")
 POLL_SECONDS = 0.15  # Finds sleeps that are over and leases that lapsed; wakes come by the bell.
 RENEW_SECONDS = 2.0
 SUSPECT = 2
+SHARES = 10  # A full worker gives each group at most this part of its spare room.
 
 
 class Worker:
-    """Runs workflows while its `async with` block lasts. Leaving gives running steps `drain` seconds."""
+    """Runs workflows while its `async with` block lasts. Leaving gives running steps `drain` seconds.
+
+    Async steps run on your event loop, so that they can share its clients, or with `own_loop` on another.
+    """
 
     def __init__(
         self,
@@ -36,11 +46,13 @@ class Worker:
         *,
         concurrency: int = 100,
         drain: float = 25,
+        own_loop: bool = False,
     ) -> None:
         self._engine = engine
         self._database = engine.services.database
         self._concurrency = concurrency
         self._drain = drain
+        self._own_loop = own_loop
         self._types: dict[str, WorkflowType[Any, Any]] = {}
         for each in workflows:
             if not isinstance(each, WorkflowType):
@@ -52,21 +64,36 @@ class Worker:
         self._active: dict[asyncio.Task[None], Execution] = {}
         self._bell = asyncio.Event()
         self._leasing = asyncio.Lock()
+        self._by_lease: dict[str, asyncio.Task[None]] = {}
         self._more_due = False
+        self._shared_at = 0.0
+        self._shared_last = False
+        self._renewed_at = time.monotonic()
         self._stopping = False
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        require_support()
         doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
         await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
+        self._runtime = await self._open_runtime()
+        self._stack.enter_context(Keeper(self._database, self._runtime.stage.loop, self._overdue))
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
         self._stack.push_async_callback(cancel_all, self._active)
         await self._stack.enter_async_context(loops.running("The worker", self._look_for_work))
         await self._stack.enter_async_context(background(self._stand_down_when(loops.halted)))
         return self
+
+    async def _open_runtime(self) -> Runtime:
+        stage = Stage(self._engine, asyncio.get_running_loop())
+        if self._own_loop:
+            stage = Stage(bridged(self._engine), await self._stack.enter_async_context(loop_in_a_thread()))
+        threads = Threads()
+        self._stack.push_async_callback(threads.close)
+        cache = Cache(threads.evict)
+        self._stack.callback(cache.shrink, 0)
+        return Runtime(self._engine, stage, threads, cache)
 
     async def __aexit__(self, *_: object) -> None:
         async with self._stack:
@@ -103,37 +130,76 @@ class Worker:
 
     async def _lease(self) -> bool:
         """Starts as many due runs as there is room for. Returns whether there were any."""
-        room = self._concurrency - len(self._active)
-        self._more_due = not room
-        if self._stopping or not room:
+        if self._stopping:
             return False
-        held = [execution.run for execution in self._active.values()]
-        no_suspect = all(run.takeovers < SUSPECT for run in held)
-        busy = [run.lease for run in held]
-        runs = await self._database.fetch(
-            list[Lease], "lease_runs", [*self._types], busy, room, no_suspect, installed().stamp
-        )
-        self._more_due = len(runs) == room or any(run.takeovers >= SUSPECT for run in runs)
-        if self._more_due and len(self._active) + len(runs) < self._concurrency:
-            self._bell.set()
+        room = max(0, self._concurrency - len(self._active))
+        self._more_due = self._more_due or not room
+        self._shared_last = self._is_time_to_share(room)
+        if self._shared_last:
+            runs = await self._lease_fairly(room)
+        else:
+            runs = await self._lease_oldest(room) if room else []
         for run in runs:
-            execution = Execution(self._engine, self._types[run.type], run)
-            task = asyncio.create_task(execution.drive())
+            execution = Execution(self._runtime, self._types[run.type], run)
+            task = self._by_lease[run.lease] = asyncio.create_task(self._drive(execution))
             self._active[task] = execution
             task.add_done_callback(self._finished)
+        if self._more_due and len(self._active) < self._concurrency:
+            self._bell.set()
         return bool(runs)
+
+    def _is_time_to_share(self, room: int) -> bool:
+        """Behind a backlog: now and then to find other groups, and every other time while there are any."""
+        if not (self._more_due and self._active) or (room and self._shared_last):
+            return False
+        if time.monotonic() - self._shared_at > POLL_SECONDS / 2:
+            return True
+        return bool(room) and len({(e.run.type, e.run.namespace) for e in self._active.values()}) > 1
+
+    async def _lease_oldest(self, room: int) -> list[Lease]:
+        no_suspect = all(execution.run.takeovers < SUSPECT for execution in self._active.values())
+        runs = await self._database.fetch(
+            list[Lease], "lease_runs", [*self._types], [*self._by_lease], room, no_suspect, installed().stamp
+        )
+        self._more_due = len(runs) == room or any(run.takeovers >= SUSPECT for run in runs)
+        return runs
+
+    async def _lease_fairly(self, room: int) -> list[Lease]:
+        self._shared_at = time.monotonic()
+        held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for execution in self._active.values():
+            held[execution.run.type][execution.run.namespace] += 1
+        spare = 2 * self._concurrency - len(self._active) - room
+        share = max(1, spare // SHARES)
+        return await self._database.fetch(
+            list[Lease], "lease_fairly", [*self._types], held, room, spare, share, installed().stamp
+        )
+
+    async def _drive(self, execution: Execution) -> None:
+        # A wake can overtake the answer to the checkpoint that parked its run, and so miss the cache.
+        if parking := self._by_lease.get(execution.run.parked_by or ""):
+            await asyncio.wait([parking], timeout=POLL_SECONDS)
+        await execution.drive()
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         run = self._active.pop(task).run
+        del self._by_lease[run.lease]
         if not task.cancelled() and task.exception():
             log.error("Gave up the run %r until its lease lapses", run.id, exc_info=task.exception())
         if self._more_due:
             self._bell.set()
 
+    def _leases(self) -> dict[str, str]:
+        return {str(execution.run.number): execution.run.lease for execution in [*self._active.values()]}
+
+    def _overdue(self) -> dict[str, str]:
+        """Called from the keeper's thread."""
+        return self._leases() if time.monotonic() - self._renewed_at > 2 * RENEW_SECONDS else {}
+
     async def _renew(self) -> None:
         await asyncio.sleep(RENEW_SECONDS)
-        if leases := {str(execution.run.number): execution.run.lease for execution in self._active.values()}:
-            lost = await self._database.fetch(set[str], "renew_leases", leases)
-            for task, execution in self._active.items():
-                if execution.run.lease in lost:
+        if leases := self._leases():
+            for lost in await self._database.fetch(set[str], "renew_leases", leases):
+                if task := self._by_lease.get(lost):
                     task.cancel()
+        self._renewed_at = time.monotonic()

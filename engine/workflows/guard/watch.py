@@ -1,0 +1,258 @@
+"""The hooks on the threads that run workflow code. They are per thread, so nothing else pays for them.
+
+The profile hook sees calls of built-ins. The trace hook sees the lines that may take a set in its order,
+and any line once another thread asks, which is how code that never waits is stopped.
+"""
+
+import random
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial, wraps
+from types import CodeType, FrameType
+from typing import Any, NoReturn, ParamSpec, TypeVar
+from weakref import WeakSet
+
+from pydantic import BaseModel
+
+from ..errors import Unsupported
+from . import set_order, volatile
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Hook = Callable[[FrameType, str, Any], Any]
+
+CPU_SECONDS = 5.0
+NEVER_WAITS = (
+    "runs on and on without waiting. Is an `await` missing? Poll with waitrow's `sleep`, "
+    "and move slow work into a @step"
+)
+# What these read never reaches the workflow.
+_BYSTANDERS = {"logging", "warnings", "importlib", "_frozen_importlib", "opentelemetry", "sentry_sdk"}
+_BYSTANDERS |= {"structlog", "loguru"}
+_ENGINE = __name__.partition(".workflows.")[0]
+_NAMES, _SETS = volatile.NAMES, (set, frozenset)
+
+own_packages: set[str] = set()
+"""Those that define workflows. They are the user's code even where they are installed like a library."""
+
+
+class _Here(threading.local):
+    watch: "Watch | None" = None
+    is_traced = False  # By us, and not by a debugger or coverage, which keeps its place.
+
+
+_here = _Here()
+
+
+class Stopped(BaseException):
+    """Unwinds code that was refused. Python drops a hook that raises, so catching this puts it back."""
+
+    def __del__(self) -> None:
+        if (watch := _here.watch) and watch.refusal and _here.is_traced:
+            sys.settrace(_on_call)
+            watch.look_at(sys._getframe())
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    return _package(frame) in sys.stdlib_module_names or str(frame.f_globals.get("__name__")).startswith(
+        _ENGINE
+    )
+
+
+def _is_users(frame: FrameType) -> bool:
+    name = frame.f_code.co_filename
+    library = "-packages" in name and _package(frame) not in own_packages
+    return not (library or name == "<string>" or _is_plumbing(frame))
+
+
+def place_of(frame: FrameType | None) -> str:
+    """The user's innermost line."""
+    for each in filter(_is_users, stack(frame)):
+        line = traceback.FrameSummary(each.f_code.co_filename, each.f_lineno, "").line
+        return f"{each.f_code.co_filename}:{each.f_lineno}" + (f" ({line[:200]})" if line else "")
+    return "The workflow"
+
+
+class Watch:
+    """What the hooks know of one replay. A stretch is what the code does between one answer and the next."""
+
+    def __init__(self) -> None:
+        self.refusal: Unsupported | None = None
+        self.stretches = 0
+        self.is_strict = False
+        self.is_wanted = False
+        self.seeded: WeakSet[object] = WeakSet()
+        self._timed = (0, 0.0)
+
+    def begin(self, *, strict: bool) -> None:
+        """Only new ground is `strict`: the rest passed when it was new."""
+        self.stretches += 1
+        self.is_strict, _here.watch = strict, self
+        if _here.is_traced or sys.gettrace() is None:
+            _here.is_traced = True
+            sys.settrace(_on_call)
+            sys.setprofile(_on_builtin if strict else None)
+        else:
+            sys.setprofile(_on_anything)
+
+    def end(self) -> None:
+        sys.setprofile(None)
+        if _here.is_traced:
+            sys.settrace(None)
+        _here.watch = None
+
+    def refuse(self, frame: FrameType | None, fault: str) -> Unsupported:
+        """Fails the run, even if the code catches what is raised."""
+        self.refusal = self.refusal or Unsupported(f"{place_of(frame)}: {fault}.")
+        return self.refusal
+
+    def look_at(self, frame: FrameType | None) -> None:
+        """From any thread: has the code that is running in `frame` call `check` at its next line."""
+        self.is_wanted = True
+        for each in stack(frame):
+            if each.f_trace is None and not _is_plumbing(each):
+                each.f_trace = _on_line
+
+    def check(self, frame: FrameType) -> None:
+        """By the thread's own CPU time, so that a busy machine convicts no one."""
+        self.is_wanted = False
+        if self._timed[0] != self.stretches:
+            self._timed = self.stretches, time.thread_time()
+        elif time.thread_time() - self._timed[1] > CPU_SECONDS:
+            self.refuse(frame, NEVER_WAITS)
+        if self.refusal:
+            raise Stopped
+
+
+def unwatched(function: Callable[P, T]) -> Callable[P, T]:
+    """For the engine's own work, which either reads no clock or stores what it read."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not ((watch := _here.watch) and watch.is_strict):
+            return function(*args, **kwargs)
+        hook, watch.is_strict = sys.getprofile(), False
+        sys.setprofile(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            watch.is_strict = True
+            sys.setprofile(hook)
+
+    return call
+
+
+def _stop(frame: FrameType, fault: str | None) -> None:
+    watch = _here.watch
+    if fault and watch and watch.is_strict and _BYSTANDERS.isdisjoint(map(_package, stack(frame))):
+        _refuse(watch, frame, fault)
+
+
+def _refuse(watch: Watch, frame: FrameType, fault: str) -> NoReturn:
+    watch.refuse(frame, fault)
+    raise Stopped
+
+
+def _on_builtin(frame: FrameType, event: str, arg: Any) -> None:
+    if event == "c_call":
+        if arg.__name__ in _NAMES and (watch := _here.watch):
+            fault = volatile.fault_of(arg, watch.seeded)
+            if fault and not volatile.is_harmless(arg, frame, _is_users(frame)):
+                _stop(frame, fault)
+    elif type(arg) in _SETS and set_order.is_unsteady(arg):
+        caller = frame.f_back
+        if caller and _is_users(caller) and set_order.is_at_a_site(caller):
+            _stop(caller, f"this {set_order.FAULT}")
+
+
+def _on_anything(frame: FrameType, event: str, arg: Any) -> None:
+    """Stands in for the trace hook, as far as it can."""
+    if (watch := _here.watch) and (watch.is_wanted or watch.refusal) and _is_users(frame):
+        watch.check(frame)
+    if event == "call" and frame.f_code is _SEED:
+        _on_seed(frame, event, arg)
+    _on_builtin(frame, event, arg)
+
+
+def _on_line(frame: FrameType, event: str, _: object) -> Hook | None:
+    if event == "line" and (watch := _here.watch):
+        if watch.is_wanted or watch.refusal:
+            watch.check(frame)
+        if not (watch.is_strict and _hooks.get(id(frame.f_code), _NO_HOOK)[0]):
+            frame.f_trace = None
+        elif set_order.takes_unsteady_order(frame):
+            _stop(frame, f"this {set_order.FAULT}")
+    return None  # Which leaves the frame's hook as it is.
+
+
+def _on_seed(frame: FrameType, _: str, __: object) -> None:
+    generator, watch = frame.f_locals["self"], _here.watch
+    if watch and frame.f_locals["a"] is not None and generator is not vars(random)["_inst"]:
+        watch.seeded.add(generator)
+
+
+def _generated(value: object) -> Iterator[str | None]:
+    if isinstance(value, BaseModel):
+        for name, field in type(value).model_fields.items():
+            if name not in value.model_fields_set:
+                yield volatile.fault_of(field.default_factory)
+            yield from _generated(vars(value).get(name))
+    elif isinstance(value, list | tuple | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _generated(inner)
+
+
+def _on_model(frame: FrameType, event: str, returned: object) -> None:
+    """pydantic calls a `default_factory` from Rust, where a built-in one is out of the hooks' sight."""
+    if event == "return":
+        for fault in filter(None, _generated(frame.f_locals.get("self", returned))):
+            _stop(frame, f"the default_factory {fault}")
+
+
+def _hook_for(frame: FrameType) -> Hook | None:
+    code = frame.f_code
+    if code is _SEED:
+        return _on_seed
+    if code in _MAKE_MODELS:
+        return _on_model
+    if not _is_users(frame):
+        return None
+    for name in code.co_names:  # A partial, too, calls from C.
+        if isinstance(bound := frame.f_globals.get(name), partial) and name != code.co_name:
+            _stop(frame, volatile.fault_of(bound))
+    sites = set_order.sites_in(code.co_filename)
+    return _on_line if any(line in sites for *_, line in code.co_lines()) else None
+
+
+def _on_call(frame: FrameType, event: str, arg: object) -> Hook | None:
+    try:
+        hook, _ = _hooks[id(frame.f_code)]
+    except KeyError:
+        if len(_hooks) > 20_000:  # Code may be made on the fly.
+            _hooks.clear()
+        hook, _ = _hooks[id(frame.f_code)] = _hook_for(frame), frame.f_code
+    if hook is _on_seed:
+        return hook(frame, event, arg)  # type: ignore[no-any-return]
+    return hook if hook and (watch := _here.watch) and watch.is_strict else None
+
+
+_hooks: dict[int, tuple[Hook | None, CodeType | None]] = {}  # By id, since hashing code is slow.
+_NO_HOOK = None, None
+_SEED = random.Random.seed.__code__
+_MAKE_MODELS = [
+    getattr(BaseModel, name).__code__
+    for name in ("__init__", "model_validate", "model_validate_json", "model_construct")
+]

@@ -1,0 +1,82 @@
+"""`cutoff - now()` remembers its cut-off.
+
+`now()` is when the latest answer came, which may be long before a worker gets to the run. Counted from
+when it is registered, the difference would end late by just as much.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from .hosts import host
+
+
+def _is_now(moment: object) -> bool:
+    return isinstance(moment, Now) and moment == getattr(host.get(None), "now", None)
+
+
+class Now(datetime):
+    @classmethod
+    def of(cls, moment: datetime) -> Self:
+        return cls.combine(moment.date(), moment.timetz())
+
+    def __sub__(self, other: Any) -> Any:
+        return _between(self, other) if isinstance(other, datetime) else super().__sub__(other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return _between(other, self) if isinstance(other, datetime) else NotImplemented
+
+    def __repr__(self) -> str:
+        return repr(ordinary(self))
+
+
+def _between(later: datetime, earlier: datetime) -> timedelta:
+    length: timedelta = ordinary(later) - ordinary(earlier)
+    if _is_now(earlier):
+        return _Span.of(length, -1, ordinary(later).astimezone(UTC) - length)
+    return _Span.of(length, 1, ordinary(later)) if _is_now(later) else length
+
+
+class _Span(timedelta):
+    """A length that had `now()` added to it (`sign` 1) or taken from it (-1), at the time `origin`."""
+
+    sign = 0
+    origin: datetime
+
+    @classmethod
+    def of(cls, length: timedelta, sign: int, origin: datetime) -> Self:
+        span = cls(length.days, length.seconds, length.microseconds)
+        span.sign, span.origin = sign, origin
+        return span
+
+    def __add__(self, other: Any) -> Any:
+        if not (isinstance(other, timedelta) and self.sign):
+            return super().__add__(other)
+        return _Span.of(super().__add__(other), self.sign + getattr(other, "sign", 0), self.origin)
+
+    __radd__ = __add__
+
+    def __neg__(self) -> timedelta:
+        return _Span.of(super().__neg__(), -self.sign, self.origin) if self.sign else super().__neg__()
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other if isinstance(other, timedelta) else NotImplemented
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other if isinstance(other, timedelta) else NotImplemented
+
+    def __repr__(self) -> str:
+        return repr(ordinary(self))
+
+
+def end_of(length: object) -> datetime | None:
+    """The time that `length` runs until, if it was worked out as that time less `now()`."""
+    return length.origin + ordinary(length) if isinstance(length, _Span) and length.sign == -1 else None
+
+
+def ordinary(value: Any) -> Any:
+    """`value` as the standard library's own type, which is all that some libraries take."""
+    if isinstance(value, Now):
+        return datetime.combine(value.date(), value.timetz())
+    if isinstance(value, _Span):
+        return timedelta(value.days, value.seconds, value.microseconds)
+    return value

@@ -1,0 +1,101 @@
+-- Taking a failed run back to where its failure began.
+
+-- The same for all the tries of one call of a step, and for the pauses between them.
+create or replace function waitrow.call_of(entry text) returns text language sql immutable as $$
+  select regexp_replace(entry, '^(?:sleep:)?(step:.*):\d+$', '\1')
+$$;
+
+-- The turn after which the run was unwinding its failure, if it asked for anything then.
+create or replace function waitrow.failing_since(r waitrow.runs) returns int language sql stable as $$
+  select coalesce((select turn from waitrow.entries where run = r.number and key = r.failed_on), r.unwound_from)
+$$;
+
+-- The calls whose errors a retry forgets.
+create or replace function waitrow.failures(r waitrow.runs) returns text[] language sql stable as $$
+  select array(select waitrow.call_of(key) from waitrow.entries
+               where run = r.number and (turn > (select waitrow.failing_since(r)) or key = r.failed_on)
+                 and outcome -> 'error' is not null)
+$$;
+
+create or replace function waitrow.failed_children(r waitrow.runs) returns setof waitrow.runs language sql stable as $$
+  select * from waitrow.runs
+  where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(waitrow.failures(r)))
+$$;
+
+-- The steps and children that ran while the failure unwound, here and in the children that a retry would take up.
+create or replace function waitrow.clean_up_of(r waitrow.runs) returns setof text language plpgsql stable as $$
+declare
+  since int := waitrow.failing_since(r);
+  child waitrow.runs;
+begin
+  return query
+    select coalesce(substring(key from '^step:(.*)\([0-9a-f]+\):\d+:1$'), 'the child ' || substr(key, 7))
+    from waitrow.entries
+    where run = r.number and asked >= since and (key like 'step:%:1' or key like 'child:%') order by turn;
+  for child in select * from waitrow.failed_children(r) loop
+    return query select format('%s (in %s)', name, child.id) from waitrow.clean_up_of(child) name;
+  end loop;
+end $$;
+
+create or replace function waitrow.unless_nothing_was_undone(r waitrow.runs) returns waitrow.answer
+language sql stable as $$
+  select waitrow.refusal('invalid', format(
+    'These ran while the failure unwound: %s. They may have undone work that a retry would not do again. '
+    'Start a new run, or retry with `force`.', string_agg(name, ', ' order by place)))
+  from (select name, min(place) as place from waitrow.clean_up_of(r) with ordinality ran (name, place)
+        group by name order by 2 limit 20) names
+  having count(*) > 0
+$$;
+
+-- Takes back the rows that the run itself cancelled after `since`, with all that they held.
+create or replace function waitrow.reopen_waits(r waitrow.runs, c waitrow.command, since int) returns void
+language plpgsql as $$
+declare
+  entry text;
+  e waitrow.state;
+begin
+  for entry in
+    select key from waitrow.entries
+    where run = r.number and turn > since and key like 'wait:%' and outcome -> 'withdrawn' is not null
+  loop
+    update waitrow.entries set turn = null, answered_at = null, outcome = null where run = r.number and key = entry;
+    select * into e from waitrow.state
+    where signal_key = substr(entry, 6) and (namespace = r.namespace and run = r.number) is true for no key update;
+    continue when not found;
+    e.status := 'pending';
+    e.settled_at := null;
+    perform waitrow.save(e, c, 'updated');
+  end loop;
+end $$;
+
+-- Forgets the error that failed the run, any that came after it, and all that the run asked for after seeing it.
+-- Failed steps start again from their first try, and failed children are retried too. A step that succeeded
+-- leaves the history, since the run may now go another way, but its result is kept in case it does not.
+create or replace function waitrow.retry(r waitrow.runs, c waitrow.command) returns void language plpgsql as $$
+declare
+  since int := waitrow.failing_since(r);
+  failures text[] := waitrow.failures(r);
+  in_trace text := c.trace;
+  child waitrow.runs;
+begin
+  for child in
+    select * from waitrow.runs where number in (select number from waitrow.failed_children(r)) and status = 'failed'
+    for no key update
+  loop
+    perform waitrow.retry(child, c);
+  end loop;
+  perform waitrow.reopen_waits(r, c, since);
+  with forgotten as (
+    delete from waitrow.entries
+    where run = r.number and key not like 'kept:%'
+      and (asked >= since or waitrow.call_of(key) in (select unnest(failures))) returning *
+  )
+  insert into waitrow.entries (run, key, asked, outcome)
+  select run, 'kept:' || waitrow.call_of(key), 0, outcome from forgotten
+  where key like 'step:%' and outcome -> 'value' is not null on conflict do nothing;
+  -- Whichever answer the run goes on from, what it does next belongs to the retry's trace.
+  update waitrow.entries set trace = in_trace where run = r.number and in_trace is not null;
+  update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0,
+    unwound_from = null, trace = coalesce(in_trace, trace)
+  where number = r.number;
+end $$;

@@ -1,0 +1,80 @@
+"""What a worker reads of a run, and what it adds."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from opentelemetry.trace import Span, SpanKind
+
+from ...core import limits
+from ...core.errors import LimitExceeded
+from ...core.shapes import JsonObject
+from ...core.tracing import resumed, span
+
+MOST_ENTRIES = 200_000
+MOST_BYTES = 256 * limits.MIB
+
+
+@dataclass(slots=True)
+class Entry:
+    """An entry as stored. It has a `turn` once it is answered."""
+
+    key: str
+    shape: str | None
+    turn: int | None
+    at: datetime | None
+    outcome: JsonObject | None
+    trace: str | None = None
+    size: int = 0
+
+
+@dataclass(slots=True)
+class Lease:
+    """A run as a worker takes it."""
+
+    number: int
+    lease: str
+    namespace: str
+    id: str
+    type: str
+    input: Any
+    created_at: datetime
+    turns: int
+    takeovers: int
+    history: list[Entry] | None  # Only a short one comes with the lease.
+    trace: str | None = None
+    seed: str | None = None  # None if 0.1.0 started the run.
+    parked_by: str | None = None  # The lease that parked it, if only answers have come since.
+    size: int = 0  # Of the input.
+
+    def span(self, name: str, trace: str | None) -> AbstractContextManager[Span]:
+        """A span of work that a worker really does for this run. Replaying makes none."""
+        attributes = {
+            "waitrow.namespace": self.namespace,
+            "waitrow.workflow.type": self.type,
+            "waitrow.workflow.id": self.id,
+        }
+        return span(name, attributes, resumed(trace), SpanKind.CONSUMER)
+
+
+@dataclass(slots=True)
+class Request:
+    """An entry that is not stored yet."""
+
+    key: str
+    asked: int
+    shape: str | None = None
+    request: Any = None
+    seconds: float | None = None
+    until: datetime | None = None
+    trace: str | None = None
+
+
+def require_room(entries: int, size: int) -> None:
+    if entries > MOST_ENTRIES or size > MOST_BYTES:
+        limit = f"{MOST_ENTRIES:,} entries" if entries > MOST_ENTRIES else f"{MOST_BYTES // limits.MIB} MiB"
+        raise LimitExceeded(
+            f"The run's history passes its limit of {limit}. Keep large data outside and pass its key, "
+            "or split the work among children."
+        )

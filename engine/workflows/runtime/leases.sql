@@ -1,0 +1,173 @@
+-- Taking runs, reading their histories, and holding on to them.
+
+create or replace function waitrow.lease_end() returns timestamptz language sql as $$
+  select waitrow.clock() + interval '10 seconds'
+$$;
+
+-- Also lets runs that were stuck on other code try this worker's.
+create or replace function waitrow.record_types(types jsonb) returns json language sql as $$
+  insert into waitrow.workflow_types select key, waitrow.texts(value) from jsonb_each(types) order by key
+  on conflict (type) do update set roles = excluded.roles;
+  update waitrow.runs set run_at = waitrow.clock() where number in (
+    select number from waitrow.runs
+    where type in (select jsonb_object_keys(types)) and run_at is not null and status = 'waiting'
+      and error is not null
+    for no key update skip locked);
+  select null::json
+$$;
+
+-- A wait's answer is read from its row, so the workflow gets exactly what the row stores.
+create or replace function waitrow.render_entry(n waitrow.entries, space text) returns json
+language plpgsql stable as $$
+begin
+  if n.turn is not null and n.outcome is null then
+    select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
+    into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
+  end if;
+  return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome,
+                           'trace', n.trace, 'size', coalesce(octet_length(n.outcome::text), 0));
+end $$;
+
+-- The entries after the key `after`, as they stood at the turn `seen`, until they make up `most` bytes.
+create or replace function waitrow.history_page(run_number bigint, space text, seen int, after text, most int)
+returns json language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off
+set enable_sort = off set jit = off as $$
+declare
+  n waitrow.entries;
+  page json[] := '{}';
+begin
+  for n in select * from waitrow.entries where run = run_number and key > after order by key loop
+    if most < 0 then
+      return json_build_array(page, true);
+    elsif n.turn > seen then
+      n.turn := null;
+      n.outcome := null;
+    end if;
+    page := array_append(page, waitrow.render_entry(n, space));
+    most := most - octet_length(page[cardinality(page)]::text);
+  end loop;
+  return json_build_array(page, false);
+end $$;
+
+-- A history that is short enough to come with its lease, or null.
+create or replace function waitrow.short_history(r waitrow.runs) returns json language plpgsql stable as $$
+declare
+  n waitrow.entries;
+  history json[] := '{}';
+  bytes int := 0;
+begin
+  if r.turns > 30 then
+    return null;
+  end if;
+  for n in select * from waitrow.entries where run = r.number loop
+    -- An answer that is surely too large is not even read.
+    if cardinality(history) >= 40 or pg_column_size(n.outcome) > 65536 then
+      return null;
+    end if;
+    history := array_append(history, waitrow.render_entry(n, r.namespace));
+    bytes := bytes + octet_length(history[cardinality(history)]::text);
+    if bytes > 65536 then
+      return null;
+    end if;
+  end loop;
+  return to_json(history);
+end $$;
+
+-- Leases a run that the caller has locked.
+create or replace function waitrow.take_run(run_number bigint, parked_by uuid, lapses int) returns json
+language plpgsql as $$
+declare
+  r waitrow.runs;
+begin
+  update waitrow.runs set status = 'running', lease = gen_random_uuid(), run_at = waitrow.lease_end(),
+    takeovers = lapses, parked_lease = null
+  where number = run_number returning * into r;
+  return json_build_object(
+    'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
+    'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers, 'trace', r.trace, 'seed', r.seed,
+    'parked_by', parked_by, 'size', coalesce(octet_length(r.input::text), 0), 'history', waitrow.short_history(r));
+end $$;
+
+-- Leases up to `most` due runs, the longest due first. A run whose lease lapsed twice with no progress
+-- may be what kills its workers, so a worker takes such runs one at a time, to blame the right one.
+--
+-- The commit need not be durable: a lease lost in a crash fences its holder like any other.
+create or replace function waitrow.lease_runs(
+  types jsonb, busy jsonb, most int, suspect_allowed boolean, release text default null
+) returns json language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  due record;
+  leased json[] := '{}';
+  bytes bigint := 0;
+begin
+  perform waitrow.admit(release);
+  perform set_config('synchronous_commit', 'off', true);
+  for due in
+    select d.* from jsonb_array_elements_text(types) known (type), lateral (
+      select number, run_at, parked_lease, takeovers + (lease is not null)::int as takeovers from waitrow.runs
+      where type = known.type and run_at <= now and (lease is null or not busy ? lease::text)
+        and (suspect_allowed or takeovers + (lease is not null)::int < 2)
+      order by run_at limit most for no key update skip locked) d
+    order by d.run_at limit most
+  loop
+    if due.takeovers >= 2 then
+      continue when not suspect_allowed;
+      suspect_allowed := false;
+    end if;
+    leased := array_append(leased, waitrow.take_run(due.number, due.parked_lease, due.takeovers));
+    bytes := bytes + octet_length(leased[cardinality(leased)]::text);
+    exit when bytes > waitrow.max_bytes();  -- Large inputs must not add up to more than one answer can hold.
+  end loop;
+  return to_json(leased);
+end $$;
+
+-- Leases for a worker that has more due than it has room for. A group is a type in a namespace, and `held`
+-- counts the worker's runs as {type: {namespace: count}}. The `room` goes to the groups that hold least.
+-- Up to `spare` more go to groups that hold less than `share`, since those that fill the room may never end.
+create or replace function waitrow.lease_fairly(types jsonb, held jsonb, room int, spare int, share int, release text)
+returns json language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  now timestamptz := waitrow.clock();
+  due record;
+  parked_by uuid;
+  leased json[] := '{}';
+  bytes bigint := 0;
+begin
+  perform waitrow.admit(release);
+  perform set_config('synchronous_commit', 'off', true);
+  for due in
+    with recursive groups (type, namespace) as (
+      select known, '' from jsonb_array_elements_text(types) known
+      union all
+      select g.type, (select namespace from waitrow.runs
+                      where type = g.type and namespace > g.namespace and run_at is not null and lease is null
+                      order by namespace limit 1)
+      from groups g where g.namespace is not null)
+    select d.number, holds + row_number() over (partition by g.type, g.namespace order by d.run_at) as place
+    from groups g, coalesce((held -> g.type ->> g.namespace)::int, 0) holds, lateral (
+      select number, run_at from waitrow.runs
+      where type = g.type and namespace = g.namespace and run_at <= now and lease is null
+      order by run_at limit greatest(room, share - holds, 0)) d
+    where g.namespace <> '' order by place, d.run_at limit room + spare
+  loop
+    exit when cardinality(leased) >= room and due.place > share or bytes > waitrow.max_bytes();
+    select parked_lease into parked_by from waitrow.runs
+    where number = due.number and (run_at <= now and lease is null) is true for no key update skip locked;
+    continue when not found;
+    leased := array_append(leased, waitrow.take_run(due.number, parked_by, 0));
+    bytes := bytes + octet_length(leased[cardinality(leased)]::text);
+  end loop;
+  return to_json(leased);
+end $$;
+
+-- Extends the leases given as {number: lease}, and returns those that were lost.
+create or replace function waitrow.renew_leases(leases jsonb) returns json language sql as $$
+  with held as (select key::bigint as number, value::uuid as lease from jsonb_each_text(leases)),
+  renewed as (
+    update waitrow.runs set run_at = waitrow.lease_end() where number in (
+      select number from waitrow.runs join held using (number, lease) for no key update of runs skip locked))
+  select to_json(array(
+    select lease from held
+    where not exists (select from waitrow.runs r where r.number = held.number and r.lease = held.lease)))
+$$;

@@ -1,0 +1,80 @@
+"""A time that the code names holds, however late a worker gets to the run."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from waitrow.engine import conditional, now, sleep, sleep_until, step, workflow
+
+HOUR = timedelta(hours=1)
+AN_HOUR_AFTER = {
+    "deadline": lambda began: {"deadline": began + HOUR},
+    "difference": lambda began: {"timeout": began + HOUR - now()},
+    "margin": lambda began: {"timeout": min(began + 2 * HOUR - now() - HOUR, 5 * HOUR)},
+    "budget": lambda began: {"timeout": HOUR - (now() - began)},
+    "zone": lambda began: {"timeout": began + HOUR - now().astimezone(ZoneInfo("Asia/Tokyo"))},
+}
+
+
+async def start_late(waitrow, flow, late):
+    await waitrow.engine.start_workflow(flow, id="run")
+    await waitrow.advance(late)
+    await waitrow.serve(flow)
+    return await waitrow.workflow("run")
+
+
+@pytest.mark.parametrize(("late", "status"), [("30m", "pending"), ("2h", "expired")])
+@pytest.mark.parametrize("options", AN_HOUR_AFTER.values(), ids=AN_HOUR_AFTER)
+async def test_a_wait_ends_at_its_cut_off(waitrow, sql, options, late, status):
+    @workflow
+    async def flow():
+        await conditional("key", **options(now()))
+
+    assert (await start_late(waitrow, flow, late)).error is None
+    row = await waitrow.engine.escalation({"signal_key": "key"})
+    began = await sql.fetchval("select created_at from waitrow.runs")
+    assert (row.status, row.expires_at) == (status, began + HOUR)
+
+
+async def test_a_plain_length_counts_from_when_the_row_appears(waitrow):
+    @workflow
+    async def flow():
+        await conditional("key", timeout=HOUR, description=f"Since {now()}")
+
+    assert (await start_late(waitrow, flow, "2h")).status == "waiting"
+
+
+@pytest.mark.parametrize(("late", "hours"), [("30m", 1), ("2h", 2)])
+@pytest.mark.parametrize("rest", [sleep_until, lambda time: sleep(time - now())], ids=["until", "difference"])
+async def test_a_sleep_ends_at_its_time(waitrow, rest, late, hours):
+    @workflow
+    async def flow():
+        began = now()
+        await rest(began + HOUR)
+        return (now() - began) / HOUR
+
+    await start_late(waitrow, flow, late)
+    await waitrow.advance("1h")
+    assert (await waitrow.workflow("run")).result == pytest.approx(hours, abs=0.1)
+
+
+async def test_a_time_needs_a_zone(waitrow):
+    @workflow
+    async def flow():
+        await sleep_until(datetime(2030, 1, 1))
+
+    assert "with a time zone" in (await waitrow.start(flow)).error
+
+
+async def test_steps_and_results_get_ordinary_times(waitrow):
+    @step
+    async def kinds(*values):
+        return [type(value).__name__ for value in values]
+
+    @workflow
+    async def flow() -> tuple[list[str], datetime, timedelta]:
+        return await kinds(now(), now() + HOUR - now()), now().astimezone(UTC), now() + HOUR - now()
+
+    names, _, length = (await waitrow.start(flow)).result
+    assert (names, length) == (["datetime", "timedelta"], "PT1H")
