@@ -8,7 +8,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 from waitrow.engine.core.tracing import traced
-from waitrow.engine.workflows.runtime.replay import Lease
+from waitrow.engine.workflows.runtime.history import Lease
 from waitrow.gql.web.tracing import Tracing
 
 

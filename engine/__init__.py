@@ -21,7 +21,17 @@ from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
 from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
-from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
+from .workflows.authoring.control import (
+    changed,
+    first,
+    now,
+    random,
+    sleep,
+    sleep_until,
+    start_child,
+    uuid,
+    workflow_id,
+)
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
@@ -77,9 +87,12 @@ __all__ = [
     "current_step",
     "first",
     "now",
+    "random",
     "sleep",
+    "sleep_until",
     "start_child",
     "step",
+    "uuid",
     "workflow",
     "workflow_id",
 ]

@@ -38,9 +38,10 @@ _NOT_RUNNING = (
 class Waitrow:
     """GraphQL, /api, /mcp and the board, as an ASGI app to serve or to mount.
 
-    `settings` default to the WAITROW_* variables. `workflows` run in this process. `authenticate` takes a
-    request and returns its `Caller`, in place of waitrow's tokens. `query`, `mutation` and `extensions`
-    add your own Strawberry types and extensions.
+    `settings` default to the WAITROW_* variables. `workflows` run in this process, and with `own_loop`
+    their async steps keep off your event loop. `authenticate` takes a request and returns its `Caller`,
+    in place of waitrow's tokens. `query`, `mutation` and `extensions` add your own Strawberry types and
+    extensions.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Waitrow:
         *,
         settings: Settings | None = None,
         workflows: Iterable[WorkflowType[Any, Any]] = (),
+        own_loop: bool = False,
         authenticate: Authenticate | None = None,
         query: Sequence[type] = (),
         mutation: Sequence[type] = (),
@@ -55,7 +57,7 @@ class Waitrow:
     ) -> None:
         self.settings = settings = settings or Settings()
         self.metrics = Metrics()
-        self._workflows = [*workflows]
+        self._workflows, self._own_loop = [*workflows], own_loop
         self._sign_in: SignIn = OwnSignIn(authenticate, settings) if authenticate else TokenSignIn(settings)
         self._operations = Operations(settings, build_schema(query, mutation, extensions))
         self._pages = pages.routes(settings, self._sign_in.is_own)
@@ -83,7 +85,8 @@ class Waitrow:
                 # Before the worker starts, since a step may use `engine`.
                 self._service, self._app = service, self._routed(service)
                 if self._workflows:
-                    await enter(Worker(engine, self._workflows, concurrency=settings.worker_concurrency))
+                    most = settings.worker_concurrency
+                    await enter(Worker(engine, self._workflows, concurrency=most, own_loop=self._own_loop))
                 stack.callback(service.end_streams)
                 await enter(background(shutdown.watch(self, service.end_streams)))
                 yield

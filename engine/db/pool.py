@@ -89,8 +89,11 @@ async def _keep_session(connection: object) -> None:
 
 
 class Database:
-    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
+    def __init__(
+        self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection], url: str
+    ) -> None:
         self.pool = pool
+        self.url = url
         self._opened = opened
         self._reading = asyncio.Semaphore(max(2, settings.pool_size // 2))
         self.settings = settings
@@ -127,7 +130,7 @@ class Database:
             remedy = BEHIND_A_POOLER if refused_setting else "Check WAITROW_DATABASE_URL."
             raise SetupError(f"Cannot open the database: {reason}. {remedy}") from error
         try:
-            yield cls(pool, settings, opened)
+            yield cls(pool, settings, opened, url)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await pool.close()
         finally:

@@ -36,7 +36,7 @@ def _build(settings: Settings, module: str | None) -> "Waitrow":
     workflows = load_workflows(module) if module else ()
     from ..app import Waitrow  # Workers and supervisors need no GraphQL.
 
-    return Waitrow(settings=settings, workflows=workflows)
+    return Waitrow(settings=settings, workflows=workflows, own_loop=True)
 
 
 def demo(settings: Settings) -> None:
@@ -66,7 +66,7 @@ def work(settings: Settings, module: str) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
         async with Engine.connect(settings=settings) as engine:
             await engine.listen()
-            async with Worker(engine, workflows, concurrency=settings.worker_concurrency):
+            async with Worker(engine, workflows, concurrency=settings.worker_concurrency, own_loop=True):
                 log.info("working", workflows=[workflow.name for workflow in workflows])
                 await stopped.wait()
                 log.info("draining")
