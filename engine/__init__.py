@@ -1,5 +1,7 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .actions.scanning import ScanResult
+from .actions.stations import Station
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -16,6 +18,7 @@ from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
 from .events.event import Event, EventFilter, EventKind
+from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
@@ -65,8 +68,11 @@ __all__ = [
     "Queue",
     "Result",
     "SaveResult",
+    "ScanResult",
+    "Schedule",
     "Selector",
     "SetupError",
+    "Station",
     "Status",
     "StepFailed",
     "TimedOut",
