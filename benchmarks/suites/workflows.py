@@ -1,6 +1,7 @@
 """Long runs, timers, and many parked runs. Starts, wakes and wake latency are in the peers suite."""
 
 import asyncio
+import itertools
 import subprocess
 import time
 from contextlib import contextmanager
@@ -10,12 +11,16 @@ from harness import HERE, Table, figure, memory, ok, percentile, spread
 from peers.drill import crowd
 from support import until
 from support.server import WAITROW, environment
-from waitrow.engine import Engine, Worker
+from waitrow.engine import Caller, Engine, Worker, conditional, start_child, step, workflow
 
 
 async def run(bench):
     if bench.wants("steps"):
         await long_runs(bench)
+    if bench.wants("warm"):
+        await warm_wakes(bench)
+    if bench.wants("neighbours"):
+        await neighbours(bench)
     if bench.wants("timers"):
         await timers(bench)
     if bench.wants("memory"):
@@ -41,6 +46,86 @@ async def long_run(engine, count):
     run = await until(ended, timeout=120, interval=0.005)
     assert run.result == count * (count - 1), run
     return time.perf_counter() - began
+
+
+@workflow
+async def long_lived(count):
+    for first in range(0, count, 100):
+        await asyncio.gather(*map(flows.double, range(first, min(first + 100, count))))
+    for number in itertools.count():
+        await conditional(f"key-{number}")
+
+
+@workflow
+async def fan_out(count):
+    await asyncio.gather(*[await start_child(flows.parks, f"key-{number}") for number in range(count)])
+
+
+async def warm_wakes(bench):
+    table = Table(
+        "What one wake costs the worker, with the run in memory, in ms.",
+        "Wake",
+        "Size",
+        "CPU",
+        "Until parked",
+    )
+    for name, flow, sizes in (
+        ("After so many steps", long_lived, bench.size([100, 5000], [100, 500])),
+        ("One child's end among so many", fan_out, bench.size([100, 2000], [100, 300])),
+    ):
+        for size in sizes:
+            async with (
+                bench.database() as url,
+                Engine.connect(url, timers=False) as engine,
+                Worker(engine, [flow, flows.parks]) as worker,
+            ):
+                ok(await engine.start_workflow(flow, size))
+                await worker.work_until_idle()
+                costs = []
+                for number in range(80):
+                    cpu, began = time.process_time(), time.perf_counter()
+                    ok(await engine.signal(f"key-{number}", {}, expire="0s"))
+                    await worker.work_until_idle()
+                    costs.append((time.process_time() - cpu, time.perf_counter() - began))
+                table.row(name, size, *(percentile(each, 0.5) * 1000 for each in zip(*costs, strict=True)))
+
+
+@step
+async def linger(seconds):
+    await asyncio.sleep(seconds)
+
+
+@workflow
+async def lingers(seconds):
+    await linger(seconds)
+
+
+async def neighbours(bench):
+    table = Table("An unrelated wake on a worker that is full, in ms.", "Behind", "Median", "Slowest")
+    for name, namespace, count, seconds in (
+        ("100 hung steps in another namespace", "other", 100, 3600),
+        ("1,000 runs of a 2 s step", "default", 1000, 2),
+    ):
+        async with (
+            bench.database() as url,
+            Engine.connect(url) as engine,
+            Worker(engine, [lingers, flows.parks], drain=0),
+        ):
+            await park(engine, range(10))
+            theirs = engine.acting_as(Caller(admin=True, namespace=namespace))
+            await asyncio.gather(*(theirs.start_workflow(lingers, seconds) for _ in range(count)))
+            took = [await wake(engine, f"run-{number}") for number in range(10)]
+            table.row(name, percentile(took, 0.5), max(took))
+
+
+async def wake(engine, id):
+    async def completed():
+        return (await engine.workflow(id)).status == "completed"
+
+    began = time.perf_counter()
+    ok(await engine.signal(id, {}))
+    await until(completed, interval=0.005)
+    return (time.perf_counter() - began) * 1000
 
 
 async def timers(bench):

@@ -63,8 +63,10 @@ def _is_default(owner: Any, name: str, value: object) -> bool:
             field = field.default
         default, factory = field.default, field.default_factory
     if callable(factory):
-        # Another factory cannot be asked what it would give, so its field never counts.
-        return factory not in EMPTY or (isinstance(value, factory) and not value)  # type: ignore[arg-type]
+        if factory in EMPTY:
+            return isinstance(value, factory) and not value  # type: ignore[arg-type]
+        # Another cannot be asked what it would give, and only a model knows whether its field was set.
+        return not isinstance(owner, BaseModel)
     if default is PydanticUndefined or default is dataclasses.MISSING:
         return False
     return value is default or canonical(value, _is_default) == canonical(default, _is_default)

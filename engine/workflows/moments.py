@@ -5,9 +5,12 @@ when it is registered, the difference would end late by just as much.
 """
 
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from typing import Any, Self
 
 from .hosts import host
+
+_serials = count()
 
 
 def _is_now(moment: object) -> bool:
@@ -15,9 +18,13 @@ def _is_now(moment: object) -> bool:
 
 
 class Now(datetime):
+    serial = -1
+
     @classmethod
     def of(cls, moment: datetime) -> Self:
-        return cls.combine(moment.date(), moment.timetz())
+        made = cls.combine(moment.date(), moment.timetz())
+        made.serial = next(_serials)
+        return made
 
     def __sub__(self, other: Any) -> Any:
         return _between(self, other) if isinstance(other, datetime) else super().__sub__(other)
@@ -31,7 +38,9 @@ class Now(datetime):
 
 def _between(later: datetime, earlier: datetime) -> timedelta:
     length: timedelta = ordinary(later) - ordinary(earlier)
-    if _is_now(earlier):
+    # In `now() - began`, both may still be the present. The one that was read last is meant as such.
+    elapsed = _is_now(later) and getattr(later, "serial", -1) > getattr(earlier, "serial", -1)
+    if _is_now(earlier) and not elapsed:
         return _Span.of(length, -1, ordinary(later).astimezone(UTC) - length)
     return _Span.of(length, 1, ordinary(later)) if _is_now(later) else length
 

@@ -32,6 +32,12 @@ begin
     select coalesce(substring(key from '^step:(.*)\([0-9a-f]+\):\d+:1$'), 'the child ' || substr(key, 7))
     from waitrow.entries
     where run = r.number and asked >= since and (key like 'step:%:1' or key like 'child:%') order by turn;
+  -- 0.1.0 did not note which rows a run cancelled itself, so these cannot be taken back.
+  return query
+    select format('the cancelling of %s', e.signal_key)
+    from waitrow.entries n join waitrow.escalations e on e.signal_key = substr(n.key, 6) and e.namespace = r.namespace
+    where r.seed is null and n.run = r.number and n.turn > since and n.key like 'wait:%' and n.outcome is null
+      and e.status = 'cancelled';
   for child in select * from waitrow.failed_children(r) loop
     return query select format('%s (in %s)', name, child.id) from waitrow.clean_up_of(child) name;
   end loop;

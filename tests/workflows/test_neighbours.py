@@ -66,6 +66,20 @@ async def test_code_that_never_waits_fails_with_its_line_while_others_run(engine
     await until(lambda: all(each.name != "waitrow workflows" for each in threading.enumerate()))
 
 
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+async def test_a_forgotten_await_need_not_use_up_the_time(waitrow, monkeypatch):
+    monkeypatch.setattr("waitrow.engine.workflows.guard.watch.CPU_SECONDS", 600)
+    monkeypatch.setattr(f"{RUNTIME}.threads.BLOCKED_TICKS", 10**6)
+
+    @workflow
+    async def flow():
+        task = asyncio.create_task(conditional("key"))
+        while not task.done():
+            sleep("1s")
+
+    assert '(sleep("1s")): runs on and on' in (await waitrow.start(flow)).error
+
+
 async def test_code_that_blocks_fails_with_its_line(waitrow, monkeypatch):
     monkeypatch.setattr(f"{RUNTIME}.threads.BLOCKED_TICKS", 20)
     release = threading.Event()

@@ -54,6 +54,7 @@ def names():
 def first_name():
     for name in names():
         return name
+    return None
 
 
 def swallowed():
@@ -85,8 +86,8 @@ DIFFERS = [
     (lambda: hash("ann"), "hashlib"),
     (lambda: id(NAMES), "hashlib"),
     (lambda: next(iter(NAMES)), "sorted("),
-    (lambda: [name for name in {"a", "b"}], "sorted("),
-    (lambda: list(set("a b".split())), "sorted("),
+    (lambda: [name.upper() for name in {"a", "b"}], "sorted("),
+    (lambda: list(set(__file__.split("/"))), "sorted("),
     (lambda: ",".join(NAMES - {"ann"}), "sorted("),
     (lambda: [*Tagged.tags], "sorted("),
     (lambda: f"{NAMES}", "sorted("),
@@ -223,7 +224,7 @@ def model(**defaults):
 
 
 def plain(**defaults):
-    return make_dataclass("Order", ["id", *((name, int, value) for name, value in defaults.items())])
+    return make_dataclass("Order", [("id", int), *((name, int, value) for name, value in defaults.items())])
 
 
 def with_factory(**defaults):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextvars
 import copy
 import inspect
@@ -132,7 +133,8 @@ class Step(Generic[P, T]):
             label = f"The step {self._name} of the run {run.id!r}"
             work = Work(label, call, self._stored, partial(self._failed, attempt), self._timeout)
             outcome = await stage.perform(work)
-            if "error" in outcome:
+            task = asyncio.current_task()
+            if "error" in outcome and not (task and task.cancelling()):
                 # The exception's text may hold a payload, so it goes to the run and not to the log.
                 log.info("Step %s failed on try %d with %s", self._name, attempt, outcome["type"])
                 mark_failed(span, outcome["type"])

@@ -25,13 +25,14 @@ T = TypeVar("T")
 Hook = Callable[[FrameType, str, Any], Any]
 
 CPU_SECONDS = 5.0
+UNAWAITED = 10_000  # So many dropped coroutines give a missing `await` away much sooner.
 NEVER_WAITS = (
     "runs on and on without waiting. Is an `await` missing? Poll with waitrow's `sleep`, "
     "and move slow work into a @step"
 )
 # What these read never reaches the workflow.
 _BYSTANDERS = {"logging", "warnings", "importlib", "_frozen_importlib", "opentelemetry", "sentry_sdk"}
-_BYSTANDERS |= {"structlog", "loguru"}
+_BYSTANDERS |= {"structlog", "loguru", "logfire", "prometheus_client", "ddtrace"}
 _ENGINE = __name__.partition(".workflows.")[0]
 _NAMES, _SETS = volatile.NAMES, (set, frozenset)
 
@@ -92,6 +93,7 @@ class Watch:
     def __init__(self) -> None:
         self.refusal: Unsupported | None = None
         self.stretches = 0
+        self.unawaited = 0
         self.is_strict = False
         self.is_wanted = False
         self.seeded: WeakSet[object] = WeakSet()
@@ -100,6 +102,7 @@ class Watch:
     def begin(self, *, strict: bool) -> None:
         """Only new ground is `strict`: the rest passed when it was new."""
         self.stretches += 1
+        self.unawaited = 0
         self.is_strict, _here.watch = strict, self
         if _here.is_traced or sys.gettrace() is None:
             _here.is_traced = True
@@ -204,6 +207,14 @@ def _on_seed(frame: FrameType, _: str, __: object) -> None:
         watch.seeded.add(generator)
 
 
+def _on_unawaited(frame: FrameType, _: str, __: object) -> None:
+    if watch := _here.watch:
+        watch.unawaited += 1
+        if watch.unawaited > UNAWAITED and sys.exception() is None:
+            watch.refuse(frame, NEVER_WAITS)
+            watch.look_at(frame)
+
+
 def _generated(value: object) -> Iterator[str | None]:
     if isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
@@ -226,6 +237,8 @@ def _hook_for(frame: FrameType) -> Hook | None:
     code = frame.f_code
     if code is _SEED:
         return _on_seed
+    if code.co_name == "_warn_unawaited_coroutine":
+        return _on_unawaited
     if code in _MAKE_MODELS:
         return _on_model
     if not _is_users(frame):
@@ -244,9 +257,12 @@ def _on_call(frame: FrameType, event: str, arg: object) -> Hook | None:
         if len(_hooks) > 20_000:  # Code may be made on the fly.
             _hooks.clear()
         hook, _ = _hooks[id(frame.f_code)] = _hook_for(frame), frame.f_code
-    if hook is _on_seed:
-        return hook(frame, event, arg)  # type: ignore[no-any-return]
-    return hook if hook and (watch := _here.watch) and watch.is_strict else None
+    if hook is None:
+        return None
+    if hook is _on_seed or hook is _on_unawaited:
+        hook(frame, event, arg)
+        return None
+    return hook if (watch := _here.watch) and watch.is_strict else None
 
 
 _hooks: dict[int, tuple[Hook | None, CodeType | None]] = {}  # By id, since hashing code is slow.

@@ -17,12 +17,20 @@ create or replace function waitrow.record_types(types jsonb) returns json langua
 $$;
 
 -- A wait's answer is read from its row, so the workflow gets exactly what the row stores.
-create or replace function waitrow.render_entry(n waitrow.entries, space text) returns json
+-- Null if the answer is surely larger than `most`, in which case it is not even read.
+create or replace function waitrow.render_entry(n waitrow.entries, space text, most int default null) returns json
 language plpgsql stable as $$
 begin
-  if n.turn is not null and n.outcome is null then
+  if pg_column_size(n.outcome) > most then
+    return null;
+  elsif n.turn is not null and n.outcome is null then
     select json_build_object('status', status, 'value', waitrow.returned(resolver_payload, resolution))
-    into n.outcome from waitrow.escalations where signal_key = substr(n.key, 6) and (namespace = space) is true;
+    into n.outcome from waitrow.escalations
+    where signal_key = substr(n.key, 6) and (namespace = space) is true
+      and (pg_column_size(resolver_payload) > most) is not true;
+    if not found and most is not null then
+      return null;
+    end if;
   end if;
   return json_build_object('key', n.key, 'shape', n.shape, 'turn', n.turn, 'at', n.answered_at, 'outcome', n.outcome,
                            'trace', n.trace, 'size', coalesce(octet_length(n.outcome::text), 0));
@@ -60,13 +68,9 @@ begin
     return null;
   end if;
   for n in select * from waitrow.entries where run = r.number loop
-    -- An answer that is surely too large is not even read.
-    if cardinality(history) >= 40 or pg_column_size(n.outcome) > 65536 then
-      return null;
-    end if;
-    history := array_append(history, waitrow.render_entry(n, r.namespace));
+    history := array_append(history, waitrow.render_entry(n, r.namespace, 65536));
     bytes := bytes + octet_length(history[cardinality(history)]::text);
-    if bytes > 65536 then
+    if bytes is null or bytes > 65536 or cardinality(history) > 40 then
       return null;
     end if;
   end loop;
