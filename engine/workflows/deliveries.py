@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import ValidationError
 
 from ..waits.row import Flag, Trigger
-from .codec import generates, load, pinned
+from .codec import load, pinned
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -42,11 +42,7 @@ class Delivery(dict[str, Any], Generic[T]):
 
     def pin(self, keep: Callable[[Callable[[], object]], Any]) -> None:
         """Has the host `keep` what the models' default factories give, so that they give it only once."""
-        if any(shape is not Any and generates(shape) for shape in self._shapes()):
-            self._pinned = keep(lambda: dict(self._generated())) or {}
-
-    def _shapes(self) -> list[Any]:
-        return [self._model]
+        self._pinned = keep(lambda: dict(self._generated())) or {}
 
     def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
         yield "value", self._model, self._payload()
@@ -94,9 +90,6 @@ class Collection(Delivery[R], Generic[T, R]):
     def __init__(self, value: dict[str, Any], item: Any = Any, model: Any = Any) -> None:
         super().__init__(value, model)
         self._item = item
-
-    def _shapes(self) -> list[Any]:
-        return [self._model, self._item]
 
     def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
         yield from super()._typed_parts()

@@ -18,6 +18,7 @@ def cached_runs():
 async def waitrow(database_url, cached_runs, monkeypatch):
     """What the plugin gives users, on this suite's faster databases."""
     monkeypatch.setattr("waitrow.engine.workflows.runtime.cache.MOST_RUNS", cached_runs)
+    monkeypatch.setattr("waitrow.engine.workflows.runtime.cache.RECENT_SECONDS", 0)
     async with Harness.open(database_url) as harness:
         yield harness
 

@@ -241,6 +241,21 @@ async def test_a_wake_replays_only_after_another_worker_had_the_run(engine, step
     assert (await engine.workflow("run")).result == [sum(range(steps)), *"abcd"]
 
 
+async def test_a_flood_of_short_runs_displaces_no_recent_one(waitrow, monkeypatch):
+    monkeypatch.setattr(cache, "RECENT_SECONDS", 3600)
+    starts = []
+
+    @workflow
+    async def flow():
+        starts.append(1)
+        await conditional("key")
+
+    run = await waitrow.start(flow)
+    await evict(waitrow)
+    await waitrow.engine.signal("key", {})
+    assert ((await waitrow.workflow(run.id)).status, starts) == ("completed", [1])
+
+
 async def test_a_run_that_outweighs_the_cache_is_not_kept(waitrow, monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 100_000)
     starts = []

@@ -1,6 +1,7 @@
 """Workflow code gives the same values on every replay, or fails before a row shows one."""
 
 import asyncio
+import gc
 import hashlib
 import logging
 import os
@@ -142,6 +143,25 @@ async def test_what_is_the_same_each_time_is_left_alone(waitrow, caplog):
     expected = [42, [1, 2, 3, "b", "a"], ["ANN", "BOB", "CAT"], [True, 1, 3], "1970", True, "5", True]
     assert (run.error, run.result) == (None, expected)
     assert "Working on" in caplog.text
+
+
+async def test_what_the_collector_runs_meanwhile_is_not_the_workflows_doing(waitrow):
+    class Litter:
+        def __del__(self):
+            time.time()
+
+    @workflow
+    async def flow():
+        litter = Litter()
+        litter.cycle = litter
+        del litter
+        gc.collect(0)
+
+    gc.callbacks.append(timer := lambda *_: time.monotonic())
+    try:
+        assert (await waitrow.start(flow)).error is None
+    finally:
+        gc.callbacks.remove(timer)
 
 
 async def test_uuid_and_random_replay_and_differ_between_calls_and_runs(waitrow):

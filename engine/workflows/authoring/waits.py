@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 from ...core.shapes import JsonObject
 from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
 from ...waits.row import Status
+from ..codec import generates
 from ..deliveries import Collection, Delivery
 from ..errors import Unsupported
 from ..guard.watch import unwatched
@@ -38,8 +39,8 @@ def _declare(signal_key: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
     return declare(options)
 
 
-def _pinned(signal_key: str, delivery: Delivery[Any]) -> Delivery[Any]:
-    if isinstance(replay := host.get(), Replay):
+def _pinned(signal_key: str, delivery: Delivery[Any], *shapes: Any) -> Delivery[Any]:
+    if shapes != (Any, Any) and any(map(generates, shapes)) and isinstance(replay := host.get(), Replay):
         delivery.pin(partial(replay.keep, f"wait:{signal_key}"))
     return delivery
 
@@ -57,7 +58,7 @@ async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **
     status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
-    return _pinned(signal_key, Delivery(value, model))
+    return _pinned(signal_key, Delivery(value, model), Any, model)
 
 
 @overload
@@ -95,4 +96,4 @@ async def conditional_accumulator(
     _, value = await _wait(
         signal_key, unnamed, {**options, "accumulate": {} if accumulate is None else accumulate}
     )
-    return None if value is None else _pinned(signal_key, Collection(value, item, model))
+    return None if value is None else _pinned(signal_key, Collection(value, item, model), item, model)

@@ -4,6 +4,7 @@ The profile hook sees calls of built-ins. The trace hook sees the lines that may
 and any line once another thread asks, which is how code that never waits is stopped.
 """
 
+import gc
 import random
 import sys
 import threading
@@ -12,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from types import CodeType, FrameType
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakSet
 
 from pydantic import BaseModel
@@ -43,9 +44,21 @@ own_packages: set[str] = set()
 class _Here(threading.local):
     watch: "Watch | None" = None
     is_traced = False  # By us, and not by a debugger or coverage, which keeps its place.
+    is_collecting = False
 
 
 _here = _Here()
+
+
+def _note_collection(phase: str, _: object) -> None:
+    _here.is_collecting = phase == "start"
+
+
+def prepare_thread() -> None:
+    """Call on a thread before it runs workflow code."""
+    _here.is_traced = sys.gettrace() is None
+    if _note_collection not in gc.callbacks:
+        gc.callbacks.append(_note_collection)
 
 
 class Stopped(BaseException):
@@ -96,7 +109,7 @@ class Watch:
         self.unawaited = 0
         self.is_strict = False
         self.is_wanted = False
-        self.seeded: WeakSet[object] = WeakSet()
+        self.seeded: WeakSet[object] | None = None
         self._timed = (0, 0.0)
 
     def begin(self, *, strict: bool) -> None:
@@ -104,8 +117,7 @@ class Watch:
         self.stretches += 1
         self.unawaited = 0
         self.is_strict, _here.watch = strict, self
-        if _here.is_traced or sys.gettrace() is None:
-            _here.is_traced = True
+        if _here.is_traced:
             sys.settrace(_on_call)
             sys.setprofile(_on_builtin if strict else None)
         else:
@@ -136,7 +148,7 @@ class Watch:
             self._timed = self.stretches, time.thread_time()
         elif time.thread_time() - self._timed[1] > CPU_SECONDS:
             self.refuse(frame, NEVER_WAITS)
-        if self.refusal:
+        if self.refusal and not _here.is_collecting:
             raise Stopped
 
 
@@ -147,32 +159,38 @@ def unwatched(function: Callable[P, T]) -> Callable[P, T]:
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         if not ((watch := _here.watch) and watch.is_strict):
             return function(*args, **kwargs)
-        hook, watch.is_strict = sys.getprofile(), False
+        profile, trace, watch.is_strict = sys.getprofile(), sys.gettrace(), False
         sys.setprofile(None)
+        sys.settrace(None)
         try:
             return function(*args, **kwargs)
         finally:
             watch.is_strict = True
-            sys.setprofile(hook)
+            sys.settrace(trace)
+            sys.setprofile(profile)
 
     return call
 
 
 def _stop(frame: FrameType, fault: str | None) -> None:
-    watch = _here.watch
-    if fault and watch and watch.is_strict and _BYSTANDERS.isdisjoint(map(_package, stack(frame))):
-        _refuse(watch, frame, fault)
+    if fault and (watch := _here.watch) and watch.is_strict and not _is_bystander(frame):
+        watch.refuse(frame, fault)
+        raise Stopped
 
 
-def _refuse(watch: Watch, frame: FrameType, fault: str) -> NoReturn:
-    watch.refuse(frame, fault)
-    raise Stopped
+def _is_bystander(frame: FrameType) -> bool:
+    """Logging is, and so is the collector, which runs anyone's code on whichever thread sets it off."""
+    callbacks = [getattr(getattr(each, "__call__", None), "__code__", None) for each in gc.callbacks]  # noqa: B004
+    callbacks += [getattr(each, "__code__", None) for each in gc.callbacks]
+    return _here.is_collecting or any(
+        _package(each) in _BYSTANDERS or each.f_code in callbacks for each in stack(frame)
+    )
 
 
 def _on_builtin(frame: FrameType, event: str, arg: Any) -> None:
     if event == "c_call":
         if arg.__name__ in _NAMES and (watch := _here.watch):
-            fault = volatile.fault_of(arg, watch.seeded)
+            fault = volatile.fault_of(arg, watch.seeded or ())
             if fault and not volatile.is_harmless(arg, frame, _is_users(frame)):
                 _stop(frame, fault)
     elif type(arg) in _SETS and set_order.is_unsteady(arg):
@@ -204,11 +222,12 @@ def _on_line(frame: FrameType, event: str, _: object) -> Hook | None:
 def _on_seed(frame: FrameType, _: str, __: object) -> None:
     generator, watch = frame.f_locals["self"], _here.watch
     if watch and frame.f_locals["a"] is not None and generator is not vars(random)["_inst"]:
+        watch.seeded = watch.seeded or WeakSet()
         watch.seeded.add(generator)
 
 
 def _on_unawaited(frame: FrameType, _: str, __: object) -> None:
-    if watch := _here.watch:
+    if (watch := _here.watch) and not _here.is_collecting:
         watch.unawaited += 1
         if watch.unawaited > UNAWAITED and sys.exception() is None:
             watch.refuse(frame, NEVER_WAITS)

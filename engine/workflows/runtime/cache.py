@@ -1,5 +1,6 @@
 """The replays of the runs that this worker parked last, so that waking one need not replay it."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -10,6 +11,8 @@ from .replay import Replay
 MOST_RUNS = 1000
 MOST_BYTES = 128 * limits.MIB
 ENTRY_BYTES = limits.KIB  # What an entry takes besides its answer.
+SHORT = 10  # So few entries replay at once, so a flood of such runs need displace nothing recent.
+RECENT_SECONDS = 60
 
 
 def _weight(replay: Replay) -> int:
@@ -19,7 +22,7 @@ def _weight(replay: Replay) -> int:
 class Cache:
     def __init__(self, evict: Callable[[Replay], None]) -> None:
         self._evict = evict
-        self._replays: OrderedDict[int, Replay] = OrderedDict()
+        self._replays: OrderedDict[int, tuple[Replay, float]] = OrderedDict()
         self._bytes = 0
 
     def take(self, run: Lease) -> Replay | None:
@@ -31,12 +34,12 @@ class Cache:
         return replay
 
     def put(self, replay: Replay) -> None:
-        if _weight(replay) > MOST_BYTES:
-            self._evict(replay)
-            return
         if older := self._remove(replay.run.number):
             self._evict(older)
-        self._replays[replay.run.number] = replay
+        if _weight(replay) > MOST_BYTES or (replay.length <= SHORT and self._is_full_of_recent_runs()):
+            self._evict(replay)
+            return
+        self._replays[replay.run.number] = replay, time.monotonic()
         self._bytes += _weight(replay)
         self.shrink(MOST_RUNS)
 
@@ -45,7 +48,14 @@ class Cache:
             if oldest := self._remove(next(iter(self._replays))):
                 self._evict(oldest)
 
+    def _is_full_of_recent_runs(self) -> bool:
+        if not 0 < MOST_RUNS <= len(self._replays):
+            return False
+        _, oldest = next(iter(self._replays.values()))
+        return time.monotonic() - oldest < RECENT_SECONDS
+
     def _remove(self, number: int) -> Replay | None:
-        if replay := self._replays.pop(number, None):
+        replay, _ = self._replays.pop(number, (None, 0))
+        if replay:
             self._bytes -= _weight(replay)
         return replay

@@ -9,7 +9,6 @@ import contextvars
 import hashlib
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -71,7 +70,7 @@ class Replay:
         self._changes = {e.key: True for e in history if e.key.startswith("change:")}
         self._kept = {e.key: e.outcome for e in history if e.key.startswith("kept:")}
         self._futures: dict[str, asyncio.Future[JsonObject]] = {}
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = {}
         self._loop = ReplayLoop(run.number, self.watch, self.unwinding.notice)  # type: ignore[abstract]
         self._definition: WorkflowType[Any, Any] | None = definition
 
@@ -147,7 +146,7 @@ class Replay:
 
     def numbered(self, key: str) -> str:
         """`key`, made distinct from its earlier uses in this run."""
-        self._counts[key] += 1
+        self._counts[key] = self._counts.get(key, 0) + 1
         return f"{key}:{self._counts[key]}"
 
     def has_asked(self, key: str) -> bool:
@@ -246,8 +245,8 @@ class Replay:
 
     async def _main(self, definition: WorkflowType[Any, Any]) -> None:
         try:
-            stored = self.run.input
-            kept = self.keep("input", lambda: self._is_new and pinned(definition.input_type, stored))
+            stored, shape = self.run.input, definition.input_type
+            kept = self.keep("input", lambda: self._is_new and shape is not Any and pinned(shape, stored))
             result = await definition.run(stored if kept is None else kept)
             self.result = dump(definition.result_type, result, "result")
         except BaseException as error:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 
-from ..guard.watch import NEVER_WAITS
+from ..guard.watch import NEVER_WAITS, prepare_thread
 from .replay import Replay
 
 TICK_SECONDS = 0.05
@@ -78,6 +78,7 @@ class Threads:
 
     def _serve(self) -> None:
         me, ident = threading.current_thread(), threading.get_ident()
+        prepare_thread()
         while self._serving is me and (job := self._queue.get()):
             if job.replay.run.type in self._crowded or not job.replay.lock.acquire(blocking=False):
                 self._put_off.append(job)
