@@ -2,8 +2,11 @@
 
 from .actions.scanning import ScanResult
 from .actions.stations import Station
+from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.placements import Placement
+from .containers.series import Series
 from .core.caller import Caller
 from .core.errors import (
     BadInput,
@@ -17,13 +20,14 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
-from .events.event import Event, EventFilter, EventKind
+from .events.event import Change, Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
-from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
+from .waits.options import KeyFormat
+from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import (
     changed,
     first,
@@ -32,6 +36,7 @@ from .workflows.authoring.control import (
     sleep,
     sleep_until,
     start_child,
+    started_by,
     uuid,
     workflow_id,
 )
@@ -45,6 +50,7 @@ from .workflows.runtime.worker import Worker
 __all__ = [
     "BadInput",
     "Caller",
+    "Change",
     "ChildFailed",
     "CursorExpired",
     "Engine",
@@ -58,19 +64,24 @@ __all__ = [
     "Form",
     "FormResult",
     "Item",
+    "KeyFormat",
     "Kind",
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "Note",
     "Outcome",
     "Page",
     "PermanentError",
+    "Placement",
     "Queue",
+    "Quorum",
     "Result",
     "SaveResult",
     "ScanResult",
     "Schedule",
     "Selector",
+    "Series",
     "SetupError",
     "Station",
     "Status",
@@ -80,6 +91,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Violation",
+    "Vote",
     "WaitRefused",
     "WaitrowError",
     "Worker",
@@ -97,6 +109,7 @@ __all__ = [
     "sleep",
     "sleep_until",
     "start_child",
+    "started_by",
     "step",
     "uuid",
     "workflow",

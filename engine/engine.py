@@ -6,12 +6,16 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .access import revocations
 from .actions import scanning, stations
+from .approvals import notes as noting
+from .approvals import votes
 from .calls import me
 from .calls.batcher import Writer
 from .calls.declare import Operation
 from .calls.session import Services, Session
 from .catalog import forms, knowledge
+from .containers import corrections, placements, series
 from .core.loops import Loops
 from .core.results import WriteResult
 from .core.values import Duration, Object
@@ -102,8 +106,17 @@ class Engine(Session):
     pause_schedule = timetable.pause_schedule
 
     # Approvals
+    vote = votes.vote
+    add_note = noting.add_note
+    notes = noting.notes
 
     # Containers
+    save_series = series.save_series
+    delete_series = series.delete_series
+    series = series.series
+    correct_item = corrections.correct_item
+    manifest = placements.manifest
+    where_is = placements.where_is
 
     # Stations
     scan = scanning.scan
@@ -115,6 +128,7 @@ class Engine(Session):
     # Webhooks
 
     # Access
+    revoke_tokens = revocations.revoke_tokens
 
     # Upkeep
     prune = pruning.prune

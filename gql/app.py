@@ -81,12 +81,14 @@ class Waitrow:
                 enter, settings = stack.enter_async_context, self.settings
                 engine = await enter(Engine.connect(settings=settings))
                 await engine.listen()
+                await enter(self._sign_in.running(engine))
                 service = Service(Instance(settings, engine, self._sign_in, self.metrics), self._operations)
                 # Before the worker starts, since a step may use `engine`.
                 self._service, self._app = service, self._routed(service)
                 if self._workflows:
                     most = settings.worker_concurrency
-                    await enter(Worker(engine, self._workflows, concurrency=most, own_loop=self._own_loop))
+                    worker = Worker(engine, self._workflows, concurrency=most, own_loop=self._own_loop)
+                    stack.callback(service.shorten_drain, await enter(worker))
                 stack.callback(service.end_streams)
                 await enter(background(shutdown.watch(self, service.end_streams)))
                 yield

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from .values import Key, Name, Text
+from .values import Key, Name, Role, Text
 
-_Roles = Annotated[Sequence[Key], AfterValidator(tuple)]
+_Roles = Annotated[Sequence[Role], AfterValidator(tuple)]
 
 
 class Caller(BaseModel):
@@ -27,6 +27,10 @@ class Caller(BaseModel):
     def sees(self) -> frozenset[str] | None:
         """The roles whose rows are visible; None for all rows."""
         return None if self.admin else frozenset([*self.roles, *self.watch])
+
+    def may_see(self, role: str | None, owner: str | None) -> bool:
+        """For a row of the caller's namespace. `waitrow.sees` is the same in SQL."""
+        return self.sees is None or role in self.sees or (owner is not None and owner == self.id)
 
     @cached_property
     def rights(self) -> dict[str, Any]:

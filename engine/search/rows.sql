@@ -2,14 +2,15 @@
 
 create or replace function waitrow.row_by_id(who jsonb, row_id uuid) returns setof waitrow.escalations
 language sql stable as $$
-  select * from waitrow.escalations where id = row_id and waitrow.sees(who, namespace, role)
+  select * from waitrow.escalations where id = row_id and waitrow.sees(who, namespace, role, owner)
 $$;
 
 create or replace function waitrow.selected_id(who jsonb, selector jsonb) returns uuid language plpgsql stable as $$
 begin
   if selector ? 'signal_key' then
-    return (select id from waitrow.escalations
-            where signal_key = selector ->> 'signal_key' and (namespace = who ->> 'namespace') is true);
+    return waitrow.signalled(who ->> 'namespace', selector);
+  elsif selector ? 'series' then
+    return waitrow.open_row(who ->> 'namespace', selector -> 'series');
   elsif selector ? 'facet' then
     return waitrow.first_candidate(waitrow.filter(waitrow.facet_filter(selector -> 'facet'), who));
   end if;
@@ -63,7 +64,7 @@ create or replace view waitrow.lt_escalations as
 select id, namespace, signal_key, kind::text, status::text, version, trigger, role, type, subtype, priority,
        description, entity, workflow_type, workflow_id, waitrow.facets(id, kind, count, max, metadata) as metadata,
        waitrow.context(id, kind, envelope)::jsonb as envelope, resolver_payload::jsonb, assigned_to, claimed_until,
-       created_at, updated_at, least(deadline, idle_until) as expires_at, settled_at
+       created_at, updated_at, least(deadline, idle_until) as expires_at, settled_at, owner
 from waitrow.escalations e;
 
 create or replace view waitrow.lt_items as

@@ -52,7 +52,7 @@ def _text(error: BaseException) -> str:
 def _members(error: BaseException) -> tuple[BaseException, ...]:
     # Through the base class, here and below: a subclass may put anything under these names.
     group = issubclass(type(error), BaseExceptionGroup)
-    return vars(BaseExceptionGroup)["exceptions"].__get__(error) if group else ()  # type: ignore[no-any-return]
+    return vars(BaseExceptionGroup)["exceptions"].__get__(error) if group else ()
 
 
 def describe(error: BaseException) -> str:

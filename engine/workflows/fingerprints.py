@@ -64,7 +64,7 @@ def _is_default(owner: Any, name: str, value: object) -> bool:
         default, factory = field.default, field.default_factory
     if callable(factory):
         if factory in EMPTY:
-            return isinstance(value, factory) and not value  # type: ignore[arg-type]
+            return isinstance(value, factory) and not value
         # Another cannot be asked what it would give, and only a model knows whether its field was set.
         return not isinstance(owner, BaseModel)
     if default is PydanticUndefined or default is dataclasses.MISSING:

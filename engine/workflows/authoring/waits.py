@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, TypeVar, Unpack, overload
 
+from ...core.keys import any_untidy
 from ...core.shapes import JsonObject
-from ...waits.options import AccumulateInput, BatchOptions, WaitOptions, declare
+from ...waits.options import AccumulateInput, BatchOptions, QuorumInput, WaitOptions, declare
 from ...waits.row import Status
 from ..codec import generates
-from ..deliveries import Collection, Delivery
+from ..deliveries import Collection, Decision, Delivery
 from ..errors import Unsupported
 from ..guard.watch import unwatched
 from ..hosts import host
@@ -28,14 +29,16 @@ async def _wait(
         raise Unsupported(
             "A wait works only in a running workflow, and not in a step. Use engine.start_workflow."
         )
-    return await current.wait(_declare(signal_key, options))
+    written = {**options, "signal_key": "" if signal_key is None else signal_key}
+    # A wait that began under 0.1.0 goes on with its keys as they were written.
+    is_old = any_untidy([signal_key], options.get("batch")) and current.has_recorded(written)
+    return await current.wait(written if is_old else _declare(written))
 
 
 @unwatched
-def _declare(signal_key: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    options = {**options, "signal_key": "" if signal_key is None else signal_key}
+def _declare(options: Mapping[str, Any]) -> Mapping[str, Any]:
     if (end := end_of(options.get("timeout"))) and options.get("deadline") is None:
-        options |= {"timeout": None, "deadline": end}
+        options = {**options, "timeout": None, "deadline": end}
     return declare(options)
 
 
@@ -47,6 +50,14 @@ def _pinned(signal_key: str, delivery: Delivery[Any], *shapes: Any) -> Delivery[
 
 @overload
 async def conditional(
+    signal_key: str, /, *, quorum: QuorumInput, model: type[T], **options: Unpack[WaitOptions]
+) -> Decision[T] | Literal[False] | None: ...
+@overload
+async def conditional(
+    signal_key: str, /, *, quorum: QuorumInput, **options: Unpack[WaitOptions]
+) -> Decision[JsonObject] | Literal[False] | None: ...
+@overload
+async def conditional(
     signal_key: str, /, *, model: type[T], **options: Unpack[BatchOptions]
 ) -> Delivery[T] | Literal[False] | None: ...
 @overload
@@ -54,11 +65,12 @@ async def conditional(
     signal_key: str, /, **options: Unpack[BatchOptions]
 ) -> Delivery[JsonObject] | Literal[False] | None: ...
 async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **options: Any) -> Any:
-    """Park on one answer, or on a `batch` of them. False means expired, and None cancelled."""
+    """Park on one answer, a `batch` of them or a `quorum`. False means expired, and None cancelled."""
     status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
-    return _pinned(signal_key, Delivery(value, model), Any, model)
+    delivery = Decision(value, model) if options.get("quorum") else Delivery(value, model)
+    return _pinned(signal_key, delivery, Any, model)
 
 
 @overload

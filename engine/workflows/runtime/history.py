@@ -44,6 +44,7 @@ class Lease:
     takeovers: int
     history: list[Entry] | None  # Only a short one comes with the lease.
     trace: str | None = None
+    started_by: str | None = None
     seed: str | None = None  # None if 0.1.0 started the run.
     parked_by: str | None = None  # The lease that parked it, if only answers have come since.
     size: int = 0  # Of the input.

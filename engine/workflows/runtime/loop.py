@@ -40,6 +40,10 @@ class _Task(asyncio.Task[Any], SteadyHash):
         return self._hash
 
 
+def _forgo(_: object) -> None:
+    """An async generator that is dropped half way has no task to clean up in."""
+
+
 def _given_to_as_completed() -> object:
     """The argument of `asyncio.as_completed`, if that is what calls `create_task`."""
     frame: FrameType | None = sys._getframe(2)
@@ -77,8 +81,7 @@ class ReplayLoop(asyncio.AbstractEventLoop):
         """Runs until every task is waiting, on a thread that has no loop of its own."""
         ready, watch = self._ready, self._watch
         asyncio._set_running_loop(self)
-        # An async generator that is dropped half way has no task to clean up in.
-        sys.set_asyncgen_hooks(firstiter=None, finalizer=id)
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=_forgo)
         watch.begin(strict=strict)
         try:
             for _ in range(_SPINS):

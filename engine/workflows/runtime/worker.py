@@ -51,7 +51,7 @@ class Worker:
         self._engine = engine
         self._database = engine.services.database
         self._concurrency = concurrency
-        self._drain = drain
+        self.drain = drain
         self._own_loop = own_loop
         self._types: dict[str, WorkflowType[Any, Any]] = {}
         for each in workflows:
@@ -76,7 +76,11 @@ class Worker:
     async def __aenter__(self) -> Self:
         doorbell, loops = self._engine.services.doorbell, self._engine.services.loops
         await doorbell.listen()
-        await self._database.call("record_types", {name: each.roles for name, each in self._types.items()})
+        await self._database.call(
+            "record_types",
+            {name: each.roles for name, each in self._types.items()},
+            {name: each.starters for name, each in self._types.items()},
+        )
         self._runtime = await self._open_runtime()
         self._stack.enter_context(Keeper(self._database, self._runtime.stage.loop, self._overdue))
         await self._stack.enter_async_context(self._scheduler.running())
@@ -104,7 +108,7 @@ class Worker:
             for execution in self._active.values():
                 execution.draining = True
             if self._active:
-                await asyncio.wait(self._active, timeout=self._drain)
+                await asyncio.wait(self._active, timeout=self.drain)
 
     async def work_until_idle(self) -> bool:
         """Waits until none of this worker's runs is due or in progress. Returns whether any was."""
