@@ -56,12 +56,13 @@ declare
   e waitrow.state;
   a waitrow.answer;
   signaled boolean := false;
+  turn text := pg_advisory_xact_lock(hashtext('waitrow series'), hashtext(c.namespace || which::text));
 begin
-  perform pg_advisory_xact_lock(hashtext('waitrow series'), hashtext(c.namespace || which::text));
   -- A deadline can pass between any two steps, and the item then belongs in the row after.
   for attempt in 1 .. 3 loop
-    row_id := waitrow.open_row(c.namespace, which);
-    select * into e from waitrow.state where id = row_id and (status = 'pending') is true for no key update;
+    select * into e from waitrow.state where (status = 'pending') is true and id = (
+      select escalation_id from waitrow.open_rows
+      where key = which ->> 'key' and series = which ->> 'name' and namespace = c.namespace) for no key update;
     row_id := coalesce(case when argument = 'by' then waitrow.closed_with(c, which, waitrow.just_now()) end, e.id);
     if row_id is null then
       a := waitrow.into_next_row(c, argument, which, null);

@@ -5,23 +5,29 @@ declare
   given jsonb := jsonb_strip_nulls(accumulate) - '{max,resolve_at_max,unique,idle_timeout}'::text[];
 begin
   if given <> '{}' then
-    update waitrow.escalations
-    set rules = given, totals = (select jsonb_object_agg(field, 0) from jsonb_object_keys(given -> 'limits') field)
+    update waitrow.escalations set (rules, totals) = (
+      select given || jsonb_strip_nulls(jsonb_build_object('limited', array_agg(field)::text)), jsonb_object_agg(field, 0)
+      from jsonb_object_keys(given -> 'limits') field)
     where id = row_id;
   end if;
 end $$;
 
--- `totals` with a payload's amounts added, or with a `sign` of -1, taken off.
-create or replace function waitrow.summed(totals jsonb, payload json, sign int) returns jsonb
+-- The fields of `limits`. They are kept as an array's text, since listing an object's keys takes a query.
+create or replace function waitrow.limited(rules jsonb) returns text[] language sql stable as $$
+  select (rules ->> 'limited')::text[]
+$$;
+
+-- The row's totals with a payload's amounts added, or with a `sign` of -1, taken off.
+create or replace function waitrow.summed(e waitrow.state, payload json, sign int) returns jsonb
 language plpgsql immutable as $$
 declare
   field text;
 begin
-  for field in select jsonb_object_keys(totals) loop
-    totals := totals || jsonb_build_object(
-      field, trim_scale((totals -> field)::numeric + sign * coalesce((payload ->> field)::numeric, 0)));
+  foreach field in array waitrow.limited(e.rules) loop
+    e.totals := jsonb_set(e.totals, array[field], to_jsonb(
+      trim_scale((e.totals -> field)::numeric + sign * coalesce((payload ->> field)::numeric, 0))));
   end loop;
-  return totals;
+  return e.totals;
 end $$;
 
 -- `replaced` is the payload of the item that this one would replace.
@@ -33,7 +39,8 @@ declare
   total numeric;
   a waitrow.answer;
 begin
-  for field, most in select * from jsonb_each_text(e.rules -> 'limits') loop
+  foreach field in array waitrow.limited(e.rules) loop
+    most := (e.rules -> 'limits' -> field)::numeric;
     if (case when json_typeof(payload -> field) = 'number' then (payload ->> field)::numeric >= 0 end) is not true then
       a := waitrow.invalid(argument || '.' || field, case
         when payload ->> field is null then 'is required, since the row has a limit on it'
@@ -52,8 +59,15 @@ begin
 end $$;
 
 create or replace function waitrow.meets_a_limit(e waitrow.state) returns boolean language plpgsql immutable as $$
+declare
+  field text;
 begin
-  return exists (select from jsonb_each(e.totals) where value = e.rules -> 'limits' -> key);
+  foreach field in array waitrow.limited(e.rules) loop
+    if e.totals -> field = e.rules -> 'limits' -> field then
+      return true;
+    end if;
+  end loop;
+  return false;
 end $$;
 
 create or replace function waitrow.placed_elsewhere(e waitrow.state, c waitrow.command, subject text, holder uuid)
@@ -87,7 +101,7 @@ begin
     values (item_key, e.rules ->> 'exclusive', e.namespace, e.id);
   end if;
   if e.totals is not null then
-    e.totals := waitrow.summed(e.totals, payload, 1);
+    e.totals := waitrow.summed(e, payload, 1);
   end if;
   return e;
 end $$;
@@ -99,7 +113,7 @@ begin
     delete from waitrow.placements where key = item_key and exclusive = e.rules ->> 'exclusive' and namespace = e.namespace;
   end if;
   if e.totals is not null then
-    e.totals := waitrow.summed(e.totals, payload, -1);
+    e.totals := waitrow.summed(e, payload, -1);
   end if;
   return e;
 end $$;

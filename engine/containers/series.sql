@@ -54,11 +54,13 @@ end $$;
 create or replace function waitrow.closed_with(c waitrow.command, which jsonb, since timestamptz) returns uuid
 language plpgsql stable as $$
 declare
-  ids uuid[] := waitrow.holding(c);
+  ids uuid[];
 begin
-  if ids = '{}' then
-    return null;
-  elsif ids is null then
+  if not exists (select from waitrow.items where key = any(array[c.item_key, waitrow.gs1_key(c)])) then
+    return null;  -- As for nearly every add, and this is the cheapest way to know.
+  end if;
+  ids := waitrow.holding(c);
+  if ids is null then
     ids := array(select id from waitrow.escalations where settled_at > since and (rules -> 'series' = which) is true);
   end if;
   return (

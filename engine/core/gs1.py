@@ -1,17 +1,13 @@
 """Reading a GS1 code in any spelling: bare digits, a scanner's output, bracketed text or a Digital Link."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from .keys import tidy
-
-if TYPE_CHECKING:
-    from biip.gs1_element_strings import GS1ElementString
 
 LENGTH = 1024
 
@@ -37,7 +33,12 @@ class Unreadable(ValueError):
 @dataclass(frozen=True, slots=True)
 class Code:
     values: dict[str, str]  # By application identifier.
-    kg: Decimal | None = None  # The net weight, or else the gross.
+
+    @property
+    def kg(self) -> Decimal | None:
+        """The net weight, or else the gross. An identifier's last digit counts the decimals."""
+        weights = sorted(ai for ai in self.values if ai.startswith(("310", "330")))
+        return Decimal(self.values[weights[0]]).scaleb(-int(weights[0][3])) if weights else None
 
     @property
     def sscc(self) -> str | None:
@@ -71,14 +72,12 @@ def read(text: str) -> Code:
     if not elements:
         raise Unreadable("is not a GS1 code: it is empty")
     values: dict[str, str] = {}
-    for element in elements:
-        ai, value = element.ai.ai, element.value
+    for ai, value in elements:
         if values.setdefault(ai, value) != value:
             raise Unreadable(f"gives two values for ({ai})")
         if (n := _CHECKED.get(ai)) and int(value[n - 1]) != gs1_standard_check_digit(value[: n - 1]):
             raise Unreadable(f"has a wrong check digit in ({ai}){value}")
-    weights = {each.ai.ai[:3]: each.decimal for each in elements}
-    return Code(values, weights.get("310", weights.get("330")))
+    return Code(values)
 
 
 def key(text: str) -> str:
@@ -104,31 +103,46 @@ def key_if_code(text: str) -> str | None:
     return None
 
 
-def _elements(text: str) -> list[GS1ElementString]:
-    from biip import ParseConfig
-    from biip.gs1_digital_link_uris import GS1DigitalLinkURI
-    from biip.gs1_element_strings import GS1ElementString
-    from biip.gs1_messages import GS1Message
+@lru_cache(1024)
+def _identifier(beginning: str) -> tuple[str, re.Pattern[str]]:
+    """The application identifier that begins so, and the pattern of it and its value."""
+    from biip.gs1_application_identifiers import GS1ApplicationIdentifier
 
-    config = ParseConfig(gs1_element_strings_verify_date=False, rcn_verify_variable_measure=False)
+    found = GS1ApplicationIdentifier.extract(beginning)
+    return found.ai, re.compile(found.pattern.removesuffix("$"))
+
+
+def _fields(text: str) -> Iterator[tuple[str, str]]:
+    """By biip's table. Its own parser also looks up company prefixes, and takes longer than a whole add."""
+    while text := text.lstrip("\x1d"):
+        ai, pattern = _identifier(text[:4])
+        if not (found := pattern.match(text)):
+            raise ValueError(f"the value of ({ai}) is malformed")
+        yield ai, found[0][len(ai) :]
+        text = text[found.end() :]
+
+
+def _elements(text: str) -> list[tuple[str, str]]:
     promised = text.startswith(_GS1_SYMBOLS)
     if _SYMBOL.match(text):
-        text = text[3:].lstrip("\x1d")
+        text = text[3:]
     if text[:4].lower() == "http":
-        return GS1DigitalLinkURI.parse(text, config=config).element_strings
+        from biip import ParseConfig
+        from biip.gs1_digital_link_uris import GS1DigitalLinkURI
+
+        link = GS1DigitalLinkURI.parse(text, config=ParseConfig(gs1_element_strings_verify_date=False))
+        return [(each.ai.ai, each.value) for each in link.element_strings]
     text = text.replace(" ", "")  # Labels print digits in groups.
-    if _BRACKETED.match(text):  # biip's own reader would cut a serial short at a bracket inside it.
+    if _BRACKETED.match(text):
         parts = _BRACKETED.split(text.replace("\x1d", ""))
-        elements = [
-            GS1ElementString.parse(ai + value, config=config)
-            for ai, value in zip(parts[1::2], parts[2::2], strict=True)
-        ]
-        if [each.ai.ai for each in elements] != parts[1::2]:
-            raise ValueError("it has an unknown application identifier")
+        elements = [*zip(parts[1::2], parts[2::2], strict=True)]
+        for ai, value in elements:
+            if [*_fields(ai + value)] != [(ai, value)]:
+                raise ValueError(f"({ai}) is unknown, or its value is malformed")
         return elements
     if text.isdigit() and not promised:
-        if ai := _BARE.get(len(text)):
-            return [GS1ElementString.parse(ai + text.zfill(14), config=config)]
+        if len(text) in _BARE:
+            return [(_BARE[len(text)], text.zfill(14))]
         if text.startswith(("401", "8004")):  # These have no check digit, so a mistyped GTIN would pass.
             raise ValueError(f"a GTIN has 8, 12, 13 or 14 digits and an SSCC 18, not {len(text)}")
-    return GS1Message.parse(text, config=config).element_strings
+    return [*_fields(text)]
