@@ -42,11 +42,6 @@ ASSETS = (
         "gTGxhz21lVGYNMcdJOyq01Edg0jhn/c22nsx0kyqP0TxaV5WVdsSH1fSDUf5YJj1",
     ),
     Asset(
-        "graphql-ws@6.5.0",
-        "umd/graphql-ws.min.js",
-        "5L66+YsA9LACSWw3UWkZG++qvBGA71Rb0BitqIv83GEH2m1Ug6ANxUSv9hYW278w",
-    ),
-    Asset(
         "graphiql@4.1.2",
         "dist/index.umd.js",
         "9XdHu7ajgGJziD4J1zNBKQ842Q/+zZfDv+ib1eMhZWBH6hPAs806x+Jbcf0yNO6B",

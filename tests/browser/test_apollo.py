@@ -63,3 +63,32 @@ async def test_the_example_lists_adds_and_resumes(app_url, new_page, server, eng
     await add_while_down("c", "d")
     await expect(events).to_have_text([f"UPDATED {key}" for key in "dcba"])
     await expect(page.locator("ul li")).to_contain_text("Bin A holds 4")
+
+
+async def test_outages_quick_scans_and_an_expired_token(app_url, new_page, server, engine, create):
+    bin = await create(description="Bin A", accumulate={"max": 12})
+    page = await new_page()
+    status, scans = page.locator("#status"), page.locator("#scans p")
+    server.kill()
+    await page.goto(f"{app_url}/#token={server.token(roles=['bin'])}")
+    await expect(status).to_contain_text("Offline")
+    server.start()
+    await expect(status).to_have_text("Live")
+    await expect(page.locator("section[aria-busy=false]")).to_be_visible()
+
+    keys = [f"bag-{n}" for n in range(13)]
+    await page.get_by_label("Bag").press_sequentially("".join(f"{key}\n" for key in keys[:8]))
+    await expect(page.locator("ul li")).to_contain_text("Bin A holds 8")
+    server.kill()
+    await expect(status).to_contain_text("Offline")
+    await page.get_by_label("Bag").press_sequentially("".join(f"{key}\n" for key in keys[8:]))
+    await expect(scans).to_have_text([f"{key} is being sent…" for key in keys[8:]])
+    server.start()
+    await expect(scans).to_have_text(
+        ["bag-12 was not added. This bin takes no more. Use the next one. Dismiss"]
+    )
+    assert [item.item_key for item in (await engine.items({"id": bin})).nodes] == keys[:12]
+    await expect(page.locator("ol li")).to_have_count(12)
+
+    await page.goto(f"{app_url}/#token={server.token(roles=['bin'], expires_in=3)}")
+    await expect(status).to_contain_text("Your token has expired")

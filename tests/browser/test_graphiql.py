@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 
@@ -6,6 +7,7 @@ from playwright.async_api import expect
 
 from support import until
 from support.server import WAITROW, environment
+from support.subscribers import fill, open_bin, subscribers_reach
 from waitrow.engine.core.errors import SetupError
 from waitrow.gql.settings import Settings
 from waitrow.gql.ui import pages
@@ -75,6 +77,93 @@ async def test_the_tour_does_the_main_job_and_can_be_taken_again(new_page, start
         assert linked["reciprocalAdd"]["reciprocal"]["outcome"] == "COMPLETED"
         assert linked["close"]["outcome"] == "RESOLVED"
     assert "token" not in page.url
+
+
+@pytest.fixture
+def graphiql(new_page, start_server, assets):
+    """Opens the page on a server of its own, and gives both."""
+
+    async def visit(token=None):
+        server = start_server("--workflows", "waitrow.gql.cli.demo", env={"WAITROW_GRAPHIQL_DIR": assets})
+        page = await new_page()
+        await page.goto(f"{server.url}/graphql#token={token or server.token(admin=True)}")
+        await expect(page.get_by_label("Query Editor")).to_contain_text("{")
+        return page, server
+
+    return visit
+
+
+async def type_into(page, editor, text):
+    """`editor` is Query, Variables or Headers."""
+    editors = ".graphiql-query-editor .CodeMirror, .graphiql-editor-tool .CodeMirror"
+    chosen = page.locator(editors).nth(["Query", "Variables", "Headers"].index(editor))
+    await chosen.evaluate("(node, text) => node.CodeMirror.setValue(text)", text)
+
+
+async def test_the_tour_works_after_an_extra_start(graphiql, engine):
+    page, _ = await graphiql()
+
+    async def newest_result():
+        nodes = (await run(page, "Result"))["workflows"]["nodes"]
+        return nodes and nodes[0]["result"]
+
+    async def both_are_open():
+        return await engine.count_escalations() == 2
+
+    for _ in range(2):
+        await run(page, "Start")
+    await until(both_are_open)
+    assert (await run(page, "Fill"))["third"]["outcome"] == "COMPLETED"
+    assert (await until(newest_result))["packed"] == ["bag-1", "bag-2", "bag-3"]
+
+
+async def test_a_subscription_outlasts_a_restart_lets_the_reader_read_and_stops(graphiql, engine):
+    page, server = await graphiql()
+    await open_bin(engine, metadata={"bin": "my-bin"})
+    stream, button = page.get_by_label("Subscription"), page.locator(".graphiql-execute-button")
+    status, lines, scroller = stream.get_by_role("status"), stream.locator("code"), stream.locator("ol")
+    await press_play(page, "Watch")
+    await subscribers_reach(server, 1)
+    await fill(engine, 30, "before")
+    await expect(lines).to_have_count(30)
+    await expect(lines.last).to_be_in_viewport()
+
+    await scroller.evaluate("list => list.scrollTop = 0")
+    server.kill()
+    await expect(status).to_have_text("reconnecting")
+    await fill(engine, 200, "during")
+    await asyncio.to_thread(server.start)
+    await expect(lines).to_have_count(230)
+    assert [json.loads(line)["count"] for line in await lines.all_text_contents()] == [*range(1, 231)]
+    assert await scroller.evaluate("list => list.scrollTop") == 0
+
+    await button.click()
+    await expect(status).to_have_text("stopped")
+    await subscribers_reach(server, 0)
+    await button.click()
+    await subscribers_reach(server, 1)
+    await page.get_by_label("Query Editor").click()
+    await page.keyboard.press("Control+Enter")
+    await subscribers_reach(server, 0)
+
+
+async def test_the_page_says_who_acts_and_keeps_integers_exact(graphiql, engine):
+    page, server = await graphiql("not.a.token")
+    acting, stream = page.locator("#acting"), page.get_by_label("Subscription")
+    await expect(acting).to_contain_text("Not signed in")
+    await press_play(page, "Watch")
+    await expect(stream.get_by_role("status")).to_have_text("ended")
+    await expect(stream).to_contain_text("UNAUTHENTICATED")
+
+    await type_into(
+        page, "Headers", json.dumps({"Authorization": f"Bearer {server.token('bo', roles=['bin'])}"})
+    )
+    await expect(acting).to_have_text("Acting as bo (bin)")
+    create = 'createEscalation(input: {role: "bin", envelope: $it}) { escalation { envelope } }'
+    await type_into(page, "Query", f"mutation ($it: JSON) {{ {create} }}")
+    await type_into(page, "Variables", '{"it": {"n": 12345678901234567891}}')
+    await page.locator(".graphiql-execute-button").click()
+    await expect(page.get_by_label("Result Window")).to_contain_text("12345678901234567891")
 
 
 async def test_by_default_the_pinned_files_come_from_the_cdn(new_page, server, assets):

@@ -1,11 +1,11 @@
-// A stream that misses nothing: it starts from a cursor, which `resume` in client.ts keeps current.
+// A stream that misses nothing: it starts from a cursor, and the server keeps its place from there on.
 
 import { useQuery, useSubscription } from "@apollo/client/react";
 import { useState } from "react";
 import { graphql } from "./generated";
 import type { EventsSubscription } from "./generated/graphql";
 
-// Without a first cursor, a connection lost before the first event would leave a gap.
+// Without a first cursor, it would start only once the server has set it up.
 const START = graphql(`
   query Start {
     eventCursor
@@ -15,7 +15,6 @@ const START = graphql(`
 const EVENTS = graphql(`
   subscription Events($after: String) {
     events(filter: { roles: ["bin"] }, after: $after) {
-      cursor
       escalationId
       version
       kind
@@ -35,7 +34,10 @@ export function Events() {
     skip: !start.data,
     fetchPolicy: "no-cache",
     onData({ data: { data } }) {
-      if (data) setEvents((earlier) => [data.events, ...earlier].slice(0, 100));
+      if (!data) return;
+      // After a crash, the last second or so comes again.
+      const isRepeat = (event: Event) => identity(event) === identity(data.events);
+      setEvents((earlier) => (earlier.some(isRepeat) ? earlier : [data.events, ...earlier].slice(0, 100)));
     },
   });
   // CURSOR_EXPIRED arrives here too: after 7 days away, read the state afresh.

@@ -1,42 +1,52 @@
-import { ApolloClient, ApolloLink, CombinedGraphQLErrors, HttpLink, InMemoryCache } from "@apollo/client";
+import { ApolloClient, ApolloLink, CombinedGraphQLErrors, HttpLink, InMemoryCache, makeVar } from "@apollo/client";
 import { RetryLink } from "@apollo/client/link/retry";
 import { GraphQLWsLink } from "@apollo/client/link/subscriptions";
 import { createClient } from "graphql-ws";
-import { tap } from "rxjs";
 
-const PASSING = ["UNAVAILABLE", "TOO_SLOW"];
+export const connection = makeVar<"connecting" | "live" | "offline" | "refused">("connecting");
 
-/** Subscribes again after a lost connection, or an error that passes. */
-const reconnect = new RetryLink({
-  delay: { initial: 300, max: 5000 },
+const PING_MS = 5000;
+
+/** Tries until the server answers. That is safe because each mutation here has an `idempotencyKey`. */
+const retry = new RetryLink({
+  delay: { initial: 300, max: 3000 },
   attempts: (_count, _operation, error) =>
-    !CombinedGraphQLErrors.is(error) || PASSING.includes(String(error.errors[0].extensions?.code)),
+    !CombinedGraphQLErrors.is(error) || error.errors[0].extensions?.retryable === true,
 });
 
-/** Moves `$after` to each event's cursor, so that a retry resumes where the stream broke off. */
-const resume = new ApolloLink((operation, forward) =>
-  forward(operation).pipe(
-    tap(({ data }) => {
-      const event = data?.events as { cursor?: string } | undefined;
-      if (event?.cursor) operation.variables = { ...operation.variables, after: event.cursor };
-    }),
-  ),
-);
+/** `fetch` alone would wait for ever on a network that has vanished. */
+const impatient: typeof fetch = (url, options) => fetch(url, { ...options, signal: AbortSignal.timeout(30_000) });
 
 export function connect(token: string) {
   const headers = { Authorization: `Bearer ${token}` };
+  let silence: ReturnType<typeof setTimeout>;
+  // After a reconnect it sends each subscription again, and the server carries on where that left off.
   const socket = createClient({
     url: `${location.origin.replace(/^http/, "ws")}/graphql`,
-    connectionParams: headers,
-    // Its own retry would resend the first cursor, and replay everything since.
-    retryAttempts: 0,
+    connectionParams: headers, // In a real app, a function that returns a fresh token.
+    retryAttempts: Infinity,
+    shouldRetry: () => true,
+    retryWait: () => new Promise((resume) => setTimeout(resume, 1000 + 2000 * Math.random())),
+    keepAlive: PING_MS,
+    on: {
+      connected: () => connection("live"),
+      closed(event) {
+        clearTimeout(silence);
+        connection((event as CloseEvent).code === 4403 ? "refused" : "offline");
+      },
+      error: () => connection("offline"),
+      ping(received) {
+        if (!received) silence = setTimeout(() => socket.terminate(), 2 * PING_MS);
+      },
+      pong: (received) => received && clearTimeout(silence),
+    },
   });
   return new ApolloClient({
     cache: new InMemoryCache(),
     link: ApolloLink.split(
       ({ operationType }) => operationType === "subscription",
-      ApolloLink.from([reconnect, resume, new GraphQLWsLink(socket)]),
-      new HttpLink({ uri: "/graphql", headers }),
+      new GraphQLWsLink(socket),
+      retry.concat(new HttpLink({ uri: "/graphql", headers, fetch: impatient })),
     ),
   });
 }

@@ -1,8 +1,10 @@
 import { ApolloProvider } from "@apollo/client/react";
 import { createRoot } from "react-dom/client";
+import { UnsettledScans } from "./AddBag";
 import { Bins } from "./Bins";
 import { connect } from "./client";
 import { Events } from "./Events";
+import { Status } from "./Status";
 
 // A real app gets its token from its identity provider. A fragment is never sent to a server.
 const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -10,7 +12,9 @@ const token = new URLSearchParams(location.hash.slice(1)).get("token");
 createRoot(document.getElementById("app")!).render(
   token ? (
     <ApolloProvider client={connect(token)}>
+      <Status />
       <Bins />
+      <UnsettledScans />
       <Events />
     </ApolloProvider>
   ) : (

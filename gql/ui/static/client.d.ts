@@ -27,6 +27,8 @@ export interface ClientOptions {
   url?: string | URL;
   /** A function is asked again for each request and connection. With no token, the site's cookies sign in. */
   token?: string | (() => string | null | undefined | Promise<string | null | undefined>);
+  /** For each request. A socket sends them in its `connection_init`. */
+  headers?: HeadersInit;
   onChange?: (connection: Connection) => void;
 }
 

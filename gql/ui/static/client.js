@@ -58,11 +58,11 @@ export function signOut() {
   sessionStorage.setItem(storageKey(), "");
 }
 
-export function createClient({ url = new URL("graphql", import.meta.url), token, onChange } = {}) {
+export function createClient({ url = new URL("graphql", import.meta.url), token, headers, onChange } = {}) {
   const endpoint = new URL(url, globalThis.location?.href);
   async function authorization() {
     const current = await (typeof token === "function" ? token() : token);
-    return current ? { Authorization: `Bearer ${current}` } : {};
+    return { ...(current && { authorization: `Bearer ${current}` }), ...Object.fromEntries(new Headers(headers)) };
   }
   return { ...requests(endpoint, authorization), ...subscriptions(endpoint, authorization, onChange) };
 }
@@ -71,7 +71,7 @@ function requests(endpoint, authorization) {
   let skew = 0;
 
   async function execute(operation, { headers: given, signal } = {}) {
-    const headers = new Headers({ "Content-Type": "application/json", ...(await authorization()) });
+    const headers = new Headers({ ...(await authorization()), "content-type": "application/json" });
     new Headers(given).forEach((value, name) => headers.set(name, value));
     const body = stringify(operation);
     let result;

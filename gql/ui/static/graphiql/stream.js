@@ -1,78 +1,82 @@
 // GraphiQL shows only a subscription's latest result, and ends it when the tab changes. This pane
 // keeps the subscription open and lists its results, so that writes in other tabs show up in it.
 
-import { h, patch } from "../board/lib/dom.js";
+import { createClient } from "../../client.js";
 
 const KEPT = 200;
+const KEPT_WHILE_READING = 5000;
+const STATES = { connecting: "connecting", live: "listening", offline: "reconnecting" };
+
 const pane = document.getElementById("stream");
+const [title, status, close, list] = pane.querySelectorAll("strong, .state, button, ol");
 let stopCurrent = () => {};
 
-/** Subscribes in place of the last subscription. Returns an observable for GraphiQL's own pane. */
-export function keepStreaming(client, operation) {
+close.onclick = () => {
   stopCurrent();
-  const lines = [];
-  let state = "connecting";
+  pane.hidden = true;
+};
+
+/** Adds a line. The list follows its end, unless the reader has scrolled up. */
+function append(value) {
+  const isAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 8;
+  const [line, time, code] = ["li", "time", "code"].map((tag) => document.createElement(tag));
+  time.textContent = new Date().toLocaleTimeString();
+  code.textContent = JSON.stringify(value, null, 1).replace(/\n */g, " ").slice(0, 2000);
+  line.append(time, code);
+  list.append(line);
+  while (list.childElementCount > (isAtEnd ? KEPT : KEPT_WHILE_READING)) list.firstChild.remove();
+  if (isAtEnd) list.scrollTop = list.scrollHeight;
+}
+
+// GraphiQL unsubscribes in the same way for Stop and for a change of tab. Only the event tells them apart.
+const isLeavingTheTab = () => !!window.event?.target.closest?.(".graphiql-session-header");
+
+/** Subscribes in place of the last subscription. Returns an observable for GraphiQL's own pane. */
+export function keepStreaming(options, { query, variables, operationName }, onRefused) {
+  stopCurrent();
   let observer = null;
-  let current = true;
+  let isOver = false;
 
-  function draw() {
-    if (!current) return;
-    pane.hidden = false;
-    patch(pane, [
-      h(
-        "header",
-        h("strong", operation.operationName ?? "Subscription"),
-        h("span.state", { role: "status", class: state }, state),
-        h("button", { onclick: stop }, "Close"),
-      ),
-      h(
-        "ol",
-        lines.map(({ key, at, text }) => h("li", { key }, h("time", at), h("code", text))),
-      ),
-      !lines.length && h("p", "Nothing yet. Run a mutation in another tab, and its events appear here."),
-    ]);
-    pane.querySelector("li:last-child")?.scrollIntoView({ block: "nearest" });
+  const show = (state) => Object.assign(status, { textContent: state, className: `state ${state}` });
+
+  function record({ data, error }) {
+    const errors = error && [{ message: error.message, extensions: { code: error.code } }];
+    append(errors ?? Object.values(data)[0]);
+    observer?.next(errors ? { errors } : { data });
   }
 
-  function record(result) {
-    const value = result.errors ?? Object.values(result.data)[0];
-    const text = JSON.stringify(value, null, 1).replace(/\n */g, " ").slice(0, 2000);
-    lines.push({ key: Math.random(), at: new Date().toLocaleTimeString(), text });
-    lines.splice(0, lines.length - KEPT);
-    observer?.next(result);
-    draw();
+  function end(state) {
+    if (isOver) return;
+    isOver = true;
+    client.close();
+    show(state);
+    observer?.complete();
   }
 
-  function enter(next) {
-    state = next;
-    if (next === "ended") observer?.complete();
-    draw();
+  function onChange({ state, error }) {
+    if (error?.code === "UNAUTHENTICATED") {
+      record({ error });
+      end("ended");
+      onRefused(options.headers);
+    } else if (!isOver) show(STATES[state]);
   }
 
-  function stop() {
-    current = false;
-    pane.hidden = true;
-    client.dispose();
-  }
-
-  client.on("connected", () => enter("listening"));
-  client.on("connecting", () => enter("connecting"));
-  client.subscribe(operation, {
-    next: record,
-    complete: () => enter("ended"),
-    error(failure) {
-      const message = failure.reason || failure.message || "The connection closed.";
-      record({ errors: Array.isArray(failure) ? failure : [{ message }] });
-      enter("ended");
-    },
-  });
-  stopCurrent = stop;
-  draw();
+  title.textContent = operationName ?? "Subscription";
+  list.replaceChildren();
+  pane.hidden = false;
+  const client = createClient({ ...options, onChange });
+  client.subscribe(query, variables, record, { operationName, onComplete: () => end("ended") });
+  stopCurrent = () => end("stopped");
 
   return {
     subscribe(watcher) {
       observer = watcher;
-      return { unsubscribe: () => (observer = null) };
+      return {
+        unsubscribe() {
+          observer = null;
+          if (!isLeavingTheTab()) end("stopped");
+        },
+      };
     },
   };
 }
