@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections import deque
+from time import monotonic
 from typing import ClassVar
 
 import msgspec
@@ -14,6 +15,7 @@ from ..execution.operations import Operation
 from .outbox import Outbox
 
 ASK_SECONDS = 1.0
+ASK_GAP = 5.0  # A ping and its pong cost as much as a lone delivery.
 
 
 class Place:
@@ -78,6 +80,7 @@ class Receipts:
         self._sent: dict[str, str] = {}
         self._asked: deque[tuple[int, dict[str, str]]] = deque()  # What came before each numbered ping.
         self._pongs = 0
+        self._next_ask = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._answered = asyncio.Event()
 
@@ -126,7 +129,8 @@ class Receipts:
 
     def _ask_soon(self) -> None:
         """The timer stays set until the answer comes, so a client that never answers is asked once."""
-        self._timer = asyncio.get_running_loop().call_later(ASK_SECONDS, self._ask)
+        delay = max(ASK_SECONDS, self._next_ask - monotonic())
+        self._timer = asyncio.get_running_loop().call_later(delay, self._ask)
 
     def _ask(self) -> None:
         if not self._sent and not self._asked:
@@ -134,4 +138,4 @@ class Receipts:
         elif self._sent:
             self._outbox.beat()
             self._asked.append((self._outbox.beats, self._sent))
-            self._sent = {}
+            self._sent, self._next_ask = {}, monotonic() + ASK_GAP

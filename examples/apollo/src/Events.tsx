@@ -35,7 +35,7 @@ export function Events() {
     fetchPolicy: "no-cache",
     onData({ data: { data } }) {
       if (!data) return;
-      // After a crash, the last second or so comes again.
+      // After a crash, the last few seconds come again.
       const isRepeat = (event: Event) => identity(event) === identity(data.events);
       setEvents((earlier) => (earlier.some(isRepeat) ? earlier : [data.events, ...earlier].slice(0, 100)));
     },
