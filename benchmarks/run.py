@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the tests' Post
 from harness import Bench, progress
 from support import Cluster
 
-SUITES = ["peers", "operations", "workflows", "subscriptions", "search", "sizes", "costs"]
+SUITES = ["peers", "operations", "workflows", "subscriptions", "resuming", "search", "sizes", "costs"]
 
 
 def options():
