@@ -2,6 +2,7 @@
 
 from .actions.scanning import ScanResult
 from .actions.stations import Station
+from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
 from .core.caller import Caller
@@ -17,14 +18,14 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
-from .events.event import Event, EventFilter, EventKind
+from .events.event import Change, Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
-from .waits.row import Escalation, Flag, Item, Kind, Status, Trigger
-from .workflows.authoring.control import changed, first, now, sleep, start_child, workflow_id
+from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
+from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
@@ -35,6 +36,7 @@ from .workflows.runtime.worker import Worker
 __all__ = [
     "BadInput",
     "Caller",
+    "Change",
     "ChildFailed",
     "CursorExpired",
     "Engine",
@@ -52,10 +54,12 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "Note",
     "Outcome",
     "Page",
     "PermanentError",
     "Queue",
+    "Quorum",
     "Result",
     "SaveResult",
     "ScanResult",
@@ -70,6 +74,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Violation",
+    "Vote",
     "WaitRefused",
     "WaitrowError",
     "Worker",
@@ -85,6 +90,7 @@ __all__ = [
     "now",
     "sleep",
     "start_child",
+    "started_by",
     "step",
     "workflow",
     "workflow_id",

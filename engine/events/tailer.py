@@ -159,8 +159,8 @@ class Feed:
         )
         if page is None:
             raise CursorExpired(
-                "The log does not reach back to this cursor: events are kept 7 days, and a restore loses "
-                "later ones. Read the current state again, and follow from its eventCursor."
+                "The log does not reach back to this cursor: it is older than WAITROW_RESUME_SECONDS, or a "
+                "restore lost it. Read the current state again, and follow from its eventCursor."
             )
         return _known(page[0]), page[1]
 
@@ -191,7 +191,7 @@ class Feed:
             if len(events) < len(page):
                 for watcher in self._audience.everyone:
                     watcher.bell.set()  # What was skipped may have changed any live query.
-            if len(page) == PAGE:
+            if read_event_cursor(self._cursor) < read_event_cursor(end):
                 self._bell.set()
             hurry = self._audience.followers or len(page) in (1, PAGE)
             await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
