@@ -32,6 +32,8 @@ SUITES = [
     "sizes",
     "costs",
     "limits",
+    "actions",
+    "containers",
 ]
 
 

@@ -55,7 +55,7 @@ class Interest:
             self.caller.may_see(event.current_role, event.owner)
             and (self._roles is None or event.role in self._roles or event.previous_role in self._roles)
             and (self._kinds is None or event.kind in self._kinds)
-            and (self._item_key is None or event.item_key == self._item_key)
+            and (self._item_key is None or event.item_key in self._item_key)
             and (self.facets is None or event.escalation_id in containing[self.facets])
         )
 

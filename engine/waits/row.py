@@ -88,6 +88,7 @@ class Item:
     at: Annotated[datetime, Doc("When it arrived.")]
     actor: Annotated[str | None, Doc("Who sent it.")]
     reciprocal_id: Annotated[Uuid | None, Doc("The row on the other side of a reciprocal add.")]
+    contains_id: Annotated[Uuid | None, Doc("The row that it stands for.")] = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -124,6 +125,9 @@ class Escalation:
     owner: Annotated[str | None, Doc("Whose request it is.")]
     exclude: Annotated[
         list[str], Doc("Who may not answer, claim or update it."), Sql("coalesce($row.excluded, '{}')")
+    ]
+    totals: Annotated[
+        JsonObject, Doc("The sum of each payload field in its `limits`."), Sql("coalesce($row.totals, '{}')")
     ]
     assigned_to: Annotated[str | None, Doc("Who it is assigned to or claimed by.")]
     claimed_until: Annotated[datetime | None, Doc("When its claim lapses.")]
