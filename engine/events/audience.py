@@ -1,18 +1,26 @@
 """Who follows the log in this process, and which events each of them wants."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.caller import Caller
+from . import leaving
 from .event import Event
 
 BACKLOG = 2_000
 
 Seat = tuple[str, str, str | None]
+
+
+class FacetMatches(NamedTuple):
+    """For each facet filter: the rows that contain it now, and the answer of `waitrow.rows_leaving`."""
+
+    containing: dict[bytes, set[str]]
+    leaving: dict[bytes, dict[int, bool]]
 
 
 def _set(values: list[Any] | None) -> frozenset[Any] | None:
@@ -50,13 +58,35 @@ class Interest:
             sees is None or self.caller.may_see(event.current_role, event.owner) or not sees.isdisjoint(roles)
         )
 
-    def wants(self, event: Event, containing: Mapping[bytes, set[str]]) -> bool:
+    def wants(self, event: Event, matches: FacetMatches) -> bool:
         return (
             self.caller.may_see(event.current_role, event.owner)
             and (self._roles is None or event.role in self._roles or event.previous_role in self._roles)
-            and (self._kinds is None or event.kind in self._kinds)
-            and (self._item_key is None or event.item_key in self._item_key)
-            and (self.facets is None or event.escalation_id in containing[self.facets])
+            and (self.facets is None or event.escalation_id in matches.containing[self.facets])
+            and self._selects(event)
+        )
+
+    def departure(self, event: Event, matches: FacetMatches) -> Event | None:
+        """What to tell the caller, if with this event the row left its roles, its facets or its rights."""
+        if self.facets is None:
+            has_facets = True if event.previous_role is not None else None
+        else:
+            has_facets = matches.leaving[self.facets].get(event.position)
+        if has_facets is None or not self._covers(event.previous_role or event.role, event.owner):
+            return None
+        if has_facets and self._covers(event.role, event.owner):
+            return None
+        is_visible = self.caller.may_see(event.current_role, event.owner)
+        told = leaving.in_full(event) if is_visible else leaving.in_outline(event)
+        return told if self._selects(told) else None
+
+    def _covers(self, role: str | None, owner: str | None) -> bool:
+        return self.caller.may_see(role, owner) and (self._roles is None or role in self._roles)
+
+    def _selects(self, event: Event) -> bool:
+        """The conditions on an event itself, rather than on its row."""
+        return (self._kinds is None or event.kind in self._kinds) and (
+            self._item_key is None or event.item_key in self._item_key
         )
 
 
@@ -67,7 +97,7 @@ class Watcher:
         self.interest = interest
         self.bell = asyncio.Event()
 
-    def offer(self, event: Event, containing: Mapping[bytes, set[str]]) -> None:
+    def offer(self, event: Event, matches: FacetMatches) -> None:
         if not self.bell.is_set() and self.interest.concerns(event):
             self.bell.set()
 
@@ -83,9 +113,12 @@ class Follower(Watcher):
         self.backlog: list[Event] = []
         self.behind = True
 
-    def offer(self, event: Event, containing: Mapping[bytes, set[str]]) -> None:
-        if not self.behind and self.interest.wants(event, containing):
-            self.backlog.append(event)
+    def offer(self, event: Event, matches: FacetMatches) -> None:
+        if self.behind:
+            return
+        left = self.interest.departure(event, matches)
+        if left or self.interest.wants(event, matches):
+            self.backlog.append(left or event)
             self.bell.set()
             if len(self.backlog) > BACKLOG:
                 self.lose_place()
@@ -102,11 +135,13 @@ class Audience:
     def __init__(self) -> None:
         self.everyone: set[Watcher] = set()
         self.followers = 0
+        self._facets = Counter[bytes | None]()
         self._seats: defaultdict[Seat, set[Watcher]] = defaultdict(set)
 
     @contextmanager
     def seating(self, watcher: Watcher) -> Iterator[None]:
-        seats = watcher.interest.seats()
+        seats, facets = watcher.interest.seats(), watcher.interest.facets
+        self._facets[facets] += 1
         self.everyone.add(watcher)
         self.followers += isinstance(watcher, Follower)
         for seat in seats:
@@ -115,6 +150,9 @@ class Audience:
             yield
         finally:
             self.everyone.discard(watcher)
+            self._facets[facets] -= 1
+            if not self._facets[facets]:
+                del self._facets[facets]
             self.followers -= isinstance(watcher, Follower)
             for seat in seats:
                 self._seats[seat].discard(watcher)
@@ -122,9 +160,9 @@ class Audience:
                     del self._seats[seat]
 
     def facets(self) -> set[bytes]:
-        return {watcher.interest.facets for watcher in self.everyone if watcher.interest.facets}
+        return {*filter(None, self._facets)}
 
-    def deliver(self, events: list[Event], containing: Mapping[bytes, set[str]]) -> None:
+    def deliver(self, events: list[Event], matches: FacetMatches) -> None:
         # A mere watcher goes by an event's roles alone, so the first event with them is all that it needs.
         followers: dict[tuple[str | None, ...], list[Watcher]] = {}
         for event in events:
@@ -135,4 +173,4 @@ class Audience:
                 wide = [*set[Watcher]().union(*filter(None, map(self._seats.get, seats)))]
                 followers[kind] = [watcher for watcher in wide if isinstance(watcher, Follower)]
             for watcher in chain(wide, self._seats.get((event.namespace, "row", event.escalation_id), ())):
-                watcher.offer(event, containing)
+                watcher.offer(event, matches)

@@ -56,6 +56,14 @@ class Event:
         Doc("What changed, beyond what `kind` and `itemKey` say."),
         Sql("waitrow.changes_in($row.changes)"),
     ]
+    left: Annotated[
+        bool,
+        Doc(
+            "In a stream, whether with this event the row left the filter's `roles` or `facets`, or the "
+            "caller's rights. If the caller may no longer see the row, the event says nothing more."
+        ),
+        Sql("false"),
+    ] = False
 
     position: int
     namespace: str

@@ -16,21 +16,32 @@ begin
     order by position limit most)) end;
 end $$;
 
--- One follower's events among the next `most` up to `until`, and the cursor that this reaches.
+-- One follower's events among the next `most` up to `until`, those with which a row may have left its view,
+-- and the cursor that this reaches.
 create or replace function waitrow.catch_up(who jsonb, f jsonb, place bigint, cursor text, until bigint, most int)
 returns json language plpgsql stable set plan_cache_mode = force_custom_plan set jit = off as $$
 declare
   found waitrow.log[];
+  leaving waitrow.log[] := '{}';
+  facets jsonb := nullif(f -> 'facets', 'null');
 begin
   if not waitrow.in_log(place, cursor) then
     return null;
   end if;
   until := greatest(place, least(until, place + 50 * most, waitrow.read_limit(place),
                                  (select max(position) from waitrow.events)));
+  if who ? 'sees' or facets is not null then
+    leaving := array(select v from waitrow.matching_events(who - 'sees', f - 'facets') v
+                     where position > place and position <= until and waitrow.may_leave(v, facets)
+                       and waitrow.sees(who, namespace, coalesce(previous_role, role), owner)
+                     order by position limit most);
+    until := coalesce((leaving[most]).position, until);
+  end if;
   found := array(select v from waitrow.matching_events(who, f) v
                  where position > place and position <= until order by position limit most);
-  return json_build_array(found, coalesce(
-    (found[most]).cursor, (select waitrow.cursor(position, at) from waitrow.events where position = until)));
+  until := coalesce((found[most]).position, until);
+  return json_build_array(found, array(select v from unnest(leaving) v where position <= until),
+                          (select waitrow.cursor(position, at) from waitrow.events where position = until));
 end $$;
 
 -- For each of `facets`, which of the rows `ids` contain it. Joining on one plain pair of each filter first

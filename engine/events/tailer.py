@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
@@ -15,9 +15,10 @@ from ..core.results import Violation
 from ..core.tasks import log, patiently, wait_for
 from ..db.doorbell import Doorbell
 from ..db.pool import Database, decode
-from .audience import Audience, Follower, Interest, Watcher
+from .audience import Audience, FacetMatches, Follower, Interest, Watcher
 from .bookmarks import Bookmarks
 from .event import Event
+from .leaving import may_leave
 
 PAGE = 1_000
 POLL_SECONDS = 1.0
@@ -42,6 +43,9 @@ class Batch(list[Event]):
         self.cursor = cursor
 
 
+_CaughtUp = tuple[list[msgspec.Raw], list[msgspec.Raw], str]
+
+
 class _Place(msgspec.Struct):
     cursor: str
 
@@ -55,6 +59,16 @@ def _known(page: list[msgspec.Raw]) -> list[Event]:
     if skipped := len(page) - len(events):
         log.warning("Skipped %s events that this version of waitrow cannot read", skipped)
     return events
+
+
+async def _leaving(
+    fetch: Callable[..., Awaitable[Any]], events: list[Event], facets: list[bytes]
+) -> dict[bytes, dict[int, bool]]:
+    if not (facets and (turning := may_leave(events, facets))):
+        return {each: {} for each in facets}
+    ids, span = [*{event.escalation_id for event in turning}], (turning[0].position, turning[-1].position)
+    found = await fetch(list[dict[int, bool]], "rows_leaving", ids, [*map(msgspec.Raw, facets)], *span)
+    return dict(zip(facets, found, strict=True))
 
 
 class Feed:
@@ -152,8 +166,8 @@ class Feed:
         return await patiently(attempt)
 
     async def _catch_up(self, interest: Interest, cursor: str, until: int) -> tuple[list[Event], str]:
-        page: tuple[list[msgspec.Raw], str] | None = await self._patiently(
-            tuple[list[msgspec.Raw], str] | None,
+        page: _CaughtUp | None = await self._patiently(
+            _CaughtUp | None,
             "catch_up",
             *(interest.caller.rights, interest.filter, read_event_cursor(cursor), cursor, until, PAGE),
         )
@@ -162,7 +176,14 @@ class Feed:
                 "The log does not reach back to this cursor: it is older than WAITROW_RESUME_SECONDS, or a "
                 "restore lost it. Read the current state again, and follow from its eventCursor."
             )
-        return _known(page[0]), page[1]
+        events, others = _known(page[0]), _known(page[1])
+        facets = [interest.facets] if interest.facets else []
+        matches = FacetMatches({}, await _leaving(self._patiently, others, facets))
+        told = {event.position: event for event in events}
+        for event in (*events, *others):
+            if left := interest.departure(event, matches):
+                told[event.position] = left
+        return [told[position] for position in sorted(told)], page[2]
 
     async def _read(self) -> None:
         await wait_for(self._bell, POLL_SECONDS)
@@ -176,7 +197,7 @@ class Feed:
             list[msgspec.Raw] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
         )
         events = _known(page or [])
-        containing = await self._match_facets(events) if events else {}
+        matches = await self._match_facets(events)
         if cursor != self._cursor:
             return  # Everyone left meanwhile, and whoever came next started from a place of their own.
         if page is None:
@@ -187,7 +208,7 @@ class Feed:
         elif page:
             self._cursor = decode(_Place, page[-1]).cursor
             self.events_read += len(events)
-            self._audience.deliver(events, containing)
+            self._audience.deliver(events, matches)
             if len(events) < len(page):
                 for watcher in self._audience.everyone:
                     watcher.bell.set()  # What was skipped may have changed any live query.
@@ -196,13 +217,14 @@ class Feed:
             hurry = self._audience.followers or len(page) in (1, PAGE)
             await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
 
-    async def _match_facets(self, events: list[Event]) -> dict[bytes, set[str]]:
-        """Which of the events' rows contain each facet filter in use, by newcomers too."""
-        containing: dict[bytes, set[str]] = {}
-        while wanted := [*(self._audience.facets() - containing.keys())]:
+    async def _match_facets(self, events: list[Event]) -> FacetMatches:
+        """How the events' rows stand to each facet filter in use, by newcomers too."""
+        matches = FacetMatches({}, {})
+        while events and (wanted := [*(self._audience.facets() - matches.containing.keys())]):
             ids = [*{event.escalation_id for event in events}]
-            matches = await self._database.fetch(
+            found = await self._database.fetch(
                 list[set[str]], "rows_containing", ids, [*map(msgspec.Raw, wanted)]
             )
-            containing.update(zip(wanted, matches, strict=True))
-        return containing
+            matches.containing.update(zip(wanted, found, strict=True))
+            matches.leaving.update(await _leaving(self._database.fetch, events, wanted))
+        return matches

@@ -54,9 +54,11 @@ async def test_a_stream_from_now_has_no_gap_before_its_first_event(open_page, se
           window.heard = [];
           const { set } = Object.getOwnPropertyDescriptor(WebSocket.prototype, "onmessage");
           Object.defineProperty(WebSocket.prototype, "onmessage", { set(handle) {
-            set.call(this, handle && ((event) => (handle(event), (window.placed ||= /cursor/.test(event.data)))));
+            const watched = (event) => (handle(event), (window.placed ||= /cursor/.test(event.data)));
+            set.call(this, handle && watched);
           } });
-          client.subscribe("subscription { events { version } }", {}, ({ data }) => heard.push(data.events.version));
+          const query = "subscription { events { version } }";
+          client.subscribe(query, {}, ({ data }) => heard.push(data.events.version));
         }""")
     await page.wait_for_function("window.placed")
     server.kill()
@@ -89,9 +91,12 @@ async def test_only_a_mutation_with_a_key_is_repeated_when_its_answer_is_lost(op
 async def test_integers_stay_exact_both_ways(open_page, shared):
     page = await open_page(shared)
     echo = """async () => {
-      const query = 'mutation ($it: JSON) { createEscalation(input: {role: "bin", envelope: $it}) { escalation { envelope } } }';
+      const query = `mutation ($it: JSON) {
+        createEscalation(input: {role: "bin", envelope: $it}) { escalation { envelope } }
+      }`;
       const send = async (it) => (await client.request(query, { it })).createEscalation.escalation.envelope;
-      return JSON.stringify(await send(await send({ big: 12345678901234567891n, small: 7, text: "12345678901234567891" })));
+      const sent = { big: 12345678901234567891n, small: 7, text: "12345678901234567891" };
+      return JSON.stringify(await send(await send(sent)));
     }"""
     assert await page.evaluate(echo) == '{"big":12345678901234567891,"small":7,"text":"12345678901234567891"}'
 

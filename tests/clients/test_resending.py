@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from clients.test_clients import node
+
 from support.server import Server
 from support.subscribers import fill, open_bin, subscribers_reach
 
