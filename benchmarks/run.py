@@ -27,6 +27,7 @@ SUITES = [
     "operations",
     "workflows",
     "subscriptions",
+    "resuming",
     "search",
     "sizes",
     "costs",
