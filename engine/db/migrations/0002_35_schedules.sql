@@ -38,6 +38,9 @@ create table waitrow.places (
 create index places_in_line on waitrow.places (line, taken, run);
 
 -- Lines that may be able to move. Writers only append, so they never wait for each other.
-create table waitrow.nudges (type text not null, line uuid not null)
-with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
-create index nudges_of_type on waitrow.nudges (type);
+create table waitrow.nudges (
+  type text not null,
+  line uuid not null,
+  id bigint generated always as identity,
+  primary key (type, id)
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
