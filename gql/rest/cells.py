@@ -35,7 +35,7 @@ def as_text(text: str) -> str:
     text = _CALL_INSIDE.sub(_INVISIBLE, text)
     width = _width(text)
     if width < LONGEST_LITERAL - text.count('"') and "\n" not in text and "\r" not in text:
-        is_safe = not text or not _CONVERTED.fullmatch(text) or _UUID.fullmatch(text)
+        is_safe = not text or not _CONVERTED.fullmatch(text) or _UUID.match(text)
         return text if is_safe else '="' + text.replace('"', '""') + '"'
     if width >= LONGEST_CELL:
         kept = text.encode("utf-16-le")[: 2 * (LONGEST_CELL - len(_CUT) - 1)]

@@ -72,6 +72,7 @@ async def test_items_and_history_come_whole_and_in_order(api, admin):
     assert [item["itemKey"] for item in items] == keys
     assert json.loads(items[0]["payload"]) == {"big": 10**30, "text": "é"}
     assert items[0]["reciprocalId"] == ""
+    assert items[0]["id"] == f"{row.id}:key-0"
     history = parsed(await api.post("/escalations/history-by-metadata.csv", json={"key": "n", "value": 1}))
     assert [event["version"] for event in history] == [str(n) for n in range(1, 1202)]
     assert {event["escalationId"] for event in history} == {row.id}
