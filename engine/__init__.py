@@ -5,6 +5,8 @@ from .actions.stations import Station
 from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.placements import Placement
+from .containers.series import Series
 from .core.caller import Caller
 from .core.errors import (
     BadInput,
@@ -24,6 +26,7 @@ from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
+from .waits.options import KeyFormat
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
@@ -50,6 +53,7 @@ __all__ = [
     "Form",
     "FormResult",
     "Item",
+    "KeyFormat",
     "Kind",
     "Knowledge",
     "KnowledgeResult",
@@ -58,6 +62,7 @@ __all__ = [
     "Outcome",
     "Page",
     "PermanentError",
+    "Placement",
     "Queue",
     "Quorum",
     "Result",
@@ -65,6 +70,7 @@ __all__ = [
     "ScanResult",
     "Schedule",
     "Selector",
+    "Series",
     "SetupError",
     "Station",
     "Status",

@@ -15,6 +15,7 @@ from .calls.batcher import Writer
 from .calls.declare import Operation
 from .calls.session import Services, Session
 from .catalog import forms, knowledge
+from .containers import corrections, placements, series
 from .core.loops import Loops
 from .core.results import WriteResult
 from .core.values import Duration, Object
@@ -110,6 +111,12 @@ class Engine(Session):
     notes = noting.notes
 
     # Containers
+    save_series = series.save_series
+    delete_series = series.delete_series
+    series = series.series
+    correct_item = corrections.correct_item
+    manifest = placements.manifest
+    where_is = placements.where_is
 
     # Stations
     scan = scanning.scan

@@ -12,8 +12,8 @@ from ..calls.session import Session
 from ..core import limits
 from ..core.errors import BadInput
 from ..core.results import Violation, WriteResult
-from ..core.values import BULK, Duration, Integer, Key, Metadata, Moment, Name, RowId, Version, checked
-from .arguments import Answer, AssertClaim, By, HoldFor, Patch, Selector
+from ..core.values import BULK, Duration, Integer, Metadata, Moment, Name, Role, RowId, Version, checked
+from .arguments import Answer, AssertClaim, By, HoldFor, Patch, Selector, refuse_holding
 from .options import refuse_two_deadlines
 
 IfVersion = Annotated[
@@ -42,6 +42,7 @@ def resolve_escalation(
 ) -> Arguments:
     """Answer a row of any kind, and wake its workflow. On a batch or an accumulator, this closes the whole
     row. Sent to a signal key that no row has yet, the answer is held for 10 minutes, or for `holdFor`."""
+    refuse_holding(by, hold_for)
     refuse_version_by_facet(by, if_version)
     is_usual = hold_for is None and if_version is None  # With a version, the row has existed.
     return {"hold_for": limits.USUAL_HOLD.total_seconds() if is_usual else hold_for}
@@ -51,7 +52,7 @@ def resolve_escalation(
 class EscalationChanges(TypedDict, total=False):
     """Only the fields given change."""
 
-    role: Annotated[Key | None, Doc("Hand it to this role, which clears its claim, assignee and form pin.")]
+    role: Annotated[Role | None, Doc("Hand it to this role, which clears its claim, assignee and form pin.")]
     assignee: Annotated[Name | None, Doc("Assign it to this person. Null clears the assignee.")]
     priority: Annotated[Integer | None, Doc("The new priority.")]
     timeout: Annotated[Duration | None, Doc("The new deadline, counted from now. Null clears it.")]
