@@ -163,8 +163,8 @@ begin
       continue;
     end if;
     with gone as (
-      delete from waitrow.nudges where type = t.type and id = any(array(
-        select id from waitrow.nudges where type = t.type order by id limit batch)) returning line)
+      delete from waitrow.nudges where ctid = any(array(
+        select ctid from waitrow.nudges where type = t.type order by id limit batch)) returning line)
     select array(table gone) into nudged;
     for its_line in select line from unnest(nudged) with ordinality n (line, at) group by line order by min(at) loop
       moved := moved + waitrow.move_line(t, its_line, batch - moved);

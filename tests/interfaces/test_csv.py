@@ -14,8 +14,8 @@ import msgspec
 import pytest
 from typing_extensions import Doc
 
-from waitrow.engine import Flag, Item, Page
-from waitrow.engine.interface import OPERATIONS, Query, shape_of, whole
+from waitrow.engine import Flag, Item, Page, Selector
+from waitrow.engine.interface import OPERATIONS, Query, published, shape_of, whole
 from waitrow.gql.rest.cells import LONGEST_CELL, as_text
 from waitrow.gql.rest.export import INCOMPLETE, Download
 from waitrow.gql.rest.routes import routes
@@ -38,7 +38,7 @@ GUARDED = [
         "'quoted",
         "#N/A",
     ),
-    *("007", "003401234500000018", "340123450000000017", "1E5", "1.10", "1,5", "(5)", "€5", "5%", "1/2"),
+    *("007", "003401234500000018", "340123450000000017", "1E5", "1.10", "1,5", "(5)", "$5", "5%", "1/2"),
     *("2027-01-02", "12:30", "MAR1", "Dec-1", "Jan 5, 2027", "1. Mai", "TRUE", "false", "padded "),
 ]
 
@@ -53,6 +53,11 @@ async def fill(engine, keys, **item):
     for start in range(0, len(keys), 1000):
         adds = [{"by": BIN, "item_key": key, **item} for key in keys[start : start + 1000]]
         assert all(result.ok for result in await engine.accumulate_many(adds))
+
+
+async def describe(engine):
+    for text in PLAIN + GUARDED:
+        assert (await engine.create_escalation(role="bin", description=text)).ok
 
 
 @pytest.fixture
@@ -118,7 +123,8 @@ async def test_every_listing_is_in_the_openapi_document(api):
     paths = (await api.get("/openapi.json")).json()["paths"]
     paged = [each for each in OPERATIONS.values() if isinstance(each, Query) and each.shape.of is Page]
     exports = [path for path in paths if path.endswith(".csv")]
-    assert len(exports) == sum(3 if "by" in each.arguments else 1 for each in paged) >= 9
+    ways = len(published(Selector))
+    assert len(exports) == sum(ways if "by" in each.arguments else 1 for each in paged) >= 9
     for path in exports:
         [(method, operation)] = paths[path].items()
         assert method in paths[path.removesuffix(".csv")]
@@ -128,11 +134,11 @@ async def test_every_listing_is_in_the_openapi_document(api):
 
 
 async def test_text_is_guarded_unless_raw(api, admin):
-    await fill(admin, PLAIN + GUARDED)
-    raw = await api.get(f"{ITEMS}&raw=true")
-    assert raw.content.startswith(b'"id"') and [item["itemKey"] for item in parsed(raw)] == PLAIN + GUARDED
+    await describe(admin)
+    raw = await api.post(SEARCH, json={"raw": True})
+    assert raw.content.startswith(b'"id"') and [row["description"] for row in parsed(raw)] == PLAIN + GUARDED
     literals = ['="' + text.replace('"', '""') + '"' for text in GUARDED]
-    assert [item["itemKey"] for item in parsed(await api.get(ITEMS))] == PLAIN + literals
+    assert [row["description"] for row in parsed(await api.post(SEARCH))] == PLAIN + literals
 
 
 @pytest.mark.parametrize("text", ["=1+1\n", "\r=1", "\n@x", "=" + "1+" * 200, "7" * 300])
@@ -157,12 +163,12 @@ def test_a_cell_that_excel_would_spill_is_cut_and_says_so():
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice Calc")
 async def test_a_spreadsheet_shows_each_text_as_it_was_sent(api, admin, tmp_path):
-    await fill(admin, PLAIN + GUARDED)
-    (tmp_path / "items.csv").write_bytes((await api.get(ITEMS)).content)
+    await describe(admin)
+    (tmp_path / "rows.csv").write_bytes((await api.post(SEARCH)).content)
     # Commas, semicolons and tabs all separate; dates and the like are detected; formulas are evaluated.
     options = "CSV:44/59/9,34,76,1,,1033,false,true,false,false,false,0,true"
     command = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
-    command += [f"--infilter={options}", "--convert-to", "fods", "items.csv"]
+    command += [f"--infilter={options}", "--convert-to", "fods", "rows.csv"]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=100)
 
     def shown(element):
@@ -170,7 +176,14 @@ async def test_a_spreadsheet_shows_each_text_as_it_was_sent(api, admin, tmp_path
         inner = "".join(shown(child) + (child.tail or "") for child in element)
         return {"s": " ", "tab": "\t"}.get(tag, element.text or "") + inner
 
-    cells = [row[1] for row in ElementTree.parse(tmp_path / "items.fods").iterfind(".//{*}table-row")][1:]
+    def unfolded(row):
+        for cell in row:
+            repeats = (value for name, value in cell.items() if name.endswith("columns-repeated"))
+            yield from [cell] * int(next(repeats, 1))
+
+    heading, *rows = ElementTree.parse(tmp_path / "rows.fods").iterfind(".//{*}table-row")
+    column = [shown(cell).strip() for cell in heading].index("description")
+    cells = [[*unfolded(row)][column] for row in rows]
     assert ["\n".join(map(shown, cell)) for cell in cells] == PLAIN + GUARDED
     assert {value for cell in cells for name, value in cell.items() if name.endswith("value-type")} == {
         "string"
