@@ -31,6 +31,7 @@ SUITES = [
     "sizes",
     "costs",
     "limits",
+    "actions",
     "containers",
 ]
 

@@ -28,6 +28,9 @@ from .settings import EngineSettings
 from .waits.arguments import Selector
 from .waits.options import KeyFormat
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
+from .webhooks.receivers import Receiver
+from .webhooks.signatures import Signature
+from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
@@ -42,6 +45,8 @@ __all__ = [
     "Change",
     "ChildFailed",
     "CursorExpired",
+    "Delivery",
+    "DeliveryStatus",
     "Engine",
     "EngineSettings",
     "Escalation",
@@ -65,6 +70,7 @@ __all__ = [
     "Placement",
     "Queue",
     "Quorum",
+    "Receiver",
     "Result",
     "SaveResult",
     "ScanResult",
@@ -72,6 +78,7 @@ __all__ = [
     "Selector",
     "Series",
     "SetupError",
+    "Signature",
     "Station",
     "Status",
     "StepFailed",
@@ -83,6 +90,7 @@ __all__ = [
     "Vote",
     "WaitRefused",
     "WaitrowError",
+    "Webhook",
     "Worker",
     "Workflow",
     "WorkflowResult",

@@ -23,6 +23,7 @@ from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
 from .events.tailer import read_event_cursor
+from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "Operation",
     "Pick",
     "Query",
+    "Reception",
     "Revocations",
     "Scalar",
     "Selection",
@@ -60,6 +62,7 @@ __all__ = [
     "patiently",
     "published",
     "read_event_cursor",
+    "receive",
     "shape_of",
     "span",
     "too_many_faults",
