@@ -18,7 +18,7 @@ from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
 from ..core.results import SaveResult
 from ..core.shapes import Sql
-from ..core.values import Facets, Key, Name
+from ..core.values import Facets, Key, Name, Role
 from .signatures import Signature
 
 _BLANKS = Vocabulary(lambda _: False, "body", "{body} or a path into it, such as {body.data.id}")
@@ -53,7 +53,7 @@ def _trimmed(secret: str) -> str:
 async def save_receiver(
     session: Session,
     name: ReceiverName,
-    role: Annotated[Key, _ROLE],
+    role: Annotated[Role, _ROLE],
     signature: Annotated[Signature, _SIGNATURE],
     secret: Annotated[Name, AfterValidator(_trimmed), Doc("The secret that the sender signs with.")],
     action: Annotated[ActionInput, Doc("The write to run, with blanks such as `{body.data.id}`.")],

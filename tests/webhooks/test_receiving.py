@@ -171,3 +171,12 @@ async def test_saving_and_listing(tenant):
     ]:
         refused = await tenant.save_receiver("bad", "pay", scheme, secret, action)
         assert refused.violations[0].path[0] == place and "not base64!" not in refused.message
+
+
+async def test_a_receiver_can_add_to_a_series(tenant, post):
+    await tenant.save_series("orders", {"role": "pay", "accumulate": {}})
+    by = {"series": {"name": "orders", "key": "{body.data.id}"}}
+    add = {"write": "accumulate", "arguments": {"by": by, "itemKey": "{body.id}"}}
+    path = (await tenant.save_receiver("psp", " pay\n", "stripe", SECRET, add)).path
+    assert await post(path, message(), signed("stripe", message())) == (200, "accepted")
+    assert (await tenant.escalations()).nodes[0].metadata["series_key"] == "7"
