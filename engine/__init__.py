@@ -31,7 +31,6 @@ from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vo
 from .webhooks.receivers import Receiver
 from .webhooks.signatures import Signature
 from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
-from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.control import (
     changed,
     first,
