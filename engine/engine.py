@@ -15,6 +15,7 @@ from .calls.batcher import Writer
 from .calls.declare import Operation
 from .calls.session import Services, Session
 from .catalog import forms, knowledge
+from .containers import corrections, placements, series
 from .core.loops import Loops
 from .core.results import WriteResult
 from .core.values import Duration, Object
@@ -38,6 +39,8 @@ from .upkeep.readiness import faults, watch_for_upgrade
 from .waits import accumulators, answering, batches, claims, creating, held
 from .waits.options import EscalationOptions
 from .waits.timers import keep_time
+from .webhooks import receivers, webhooks
+from .webhooks.courier import Courier
 from .workflows import queries as runs
 from .workflows import steering
 from .workflows.definitions import WorkflowType
@@ -110,6 +113,12 @@ class Engine(Session):
     notes = noting.notes
 
     # Containers
+    save_series = series.save_series
+    delete_series = series.delete_series
+    series = series.series
+    correct_item = corrections.correct_item
+    manifest = placements.manifest
+    where_is = placements.where_is
 
     # Stations
     scan = scanning.scan
@@ -119,6 +128,15 @@ class Engine(Session):
     stations = stations.stations
 
     # Webhooks
+    save_webhook = webhooks.save_webhook
+    delete_webhook = webhooks.delete_webhook
+    resend_deliveries = webhooks.resend_deliveries
+    deliveries = webhooks.deliveries
+    webhook = webhooks.webhook
+    webhooks = webhooks.webhooks
+    save_receiver = receivers.save_receiver
+    delete_receiver = receivers.delete_receiver
+    receivers = receivers.receivers
 
     # Access
     revoke_tokens = revocations.revoke_tokens
@@ -148,6 +166,7 @@ class Engine(Session):
             if timers:
                 await enter(loops.running("Firing timers", partial(keep_time, database, doorbell)))
                 await enter(loops.running("Pruning", Housekeeper(database).turn))
+                await enter(Courier(services).running())
             yield cls(services)
 
     async def listen(self) -> None:

@@ -113,8 +113,11 @@ async def _why_unfit(connection: Connection) -> str | None:
 
 
 class Database:
-    def __init__(self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection]) -> None:
+    def __init__(
+        self, pool: asyncpg.Pool[Any], settings: EngineSettings, opened: set[Connection], url: str
+    ) -> None:
         self.pool = pool
+        self.url = url
         self._opened = opened
         self._reading = asyncio.Semaphore(max(2, settings.pool_size // 2))
         self.settings = settings
@@ -154,7 +157,7 @@ class Database:
         try:
             if unfit:
                 raise SetupError(unfit)
-            yield cls(pool, settings, opened)
+            yield cls(pool, settings, opened, url)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await pool.close()
         finally:

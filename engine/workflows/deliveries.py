@@ -1,13 +1,17 @@
 """What a wait returns: the row's stored value as a dict, with typed views of it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+from pydantic import ValidationError
+
 from ..core.shapes import JsonObject
 from ..waits.row import Flag, Trigger
-from .codec import load
+from .codec import load, pinned
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,6 +47,23 @@ class Delivery(dict[str, Any], Generic[T]):
     def __init__(self, value: dict[str, Any], model: Any = Any) -> None:
         super().__init__(value)
         self._model = model
+        self._pinned: dict[str, Any] = {}
+
+    def pin(self, keep: Callable[[Callable[[], object]], Any]) -> None:
+        """Has the host `keep` what the models' default factories give, so that they give it only once."""
+        self._pinned = keep(lambda: dict(self._generated())) or {}
+
+    def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
+        yield "value", self._model, self._payload()
+
+    def _generated(self) -> Iterator[tuple[str, object]]:
+        for name, shape, stored in self._typed_parts():
+            with suppress(ValidationError):  # It is raised when the code reads that part.
+                if filled_in := pinned(shape, stored):
+                    yield name, filled_in
+
+    def _payload(self) -> dict[str, Any]:
+        return {key: inner for key, inner in self.items() if not key.startswith("$")}
 
     def __bool__(self) -> Literal[True]:
         return True
@@ -50,7 +71,7 @@ class Delivery(dict[str, Any], Generic[T]):
     @cached_property
     def value(self) -> T:
         """The keys that do not begin with `$`, as the wait's `model`."""
-        value: T = load(self._model, {key: inner for key, inner in self.items() if not key.startswith("$")})
+        value: T = load(self._model, self._pinned.get("value", self._payload()))
         return value
 
     @property
@@ -79,6 +100,11 @@ class Collection(Delivery[R], Generic[T, R]):
         super().__init__(value, model)
         self._item = item
 
+    def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
+        yield from super()._typed_parts()
+        for item in self["$accumulated"]:
+            yield f"item {item['itemKey']}", self._item, item.get("payload", {})
+
     @property
     def trigger(self) -> Trigger:
         return Trigger(self["$trigger"])
@@ -89,7 +115,7 @@ class Collection(Delivery[R], Generic[T, R]):
         return [
             Accumulated(
                 item["itemKey"],
-                load(self._item, item.get("payload", {})),
+                load(self._item, self._pinned.get(f"item {item['itemKey']}", item.get("payload", {}))),
                 datetime.fromisoformat(item["at"]),
                 item.get("actor"),
                 item.get("reciprocalId"),
@@ -104,6 +130,10 @@ class Decision(Delivery[JsonObject], Generic[T]):
     def __init__(self, value: dict[str, Any], model: Any = Any) -> None:
         super().__init__(value)
         self._vote = model
+
+    def _typed_parts(self) -> Iterator[tuple[str, Any, object]]:
+        for vote in self["$votes"]:
+            yield f"vote {vote['actor']}", self._vote, vote.get("payload", {})
 
     @property
     def approved(self) -> bool:
@@ -121,7 +151,7 @@ class Decision(Delivery[JsonObject], Generic[T]):
             Ballot(
                 vote["actor"],
                 vote["approve"],
-                load(self._vote, vote.get("payload", {})),
+                load(self._vote, self._pinned.get(f"vote {vote['actor']}", vote.get("payload", {}))),
                 datetime.fromisoformat(vote["at"]),
             )
             for vote in self["$votes"]

@@ -6,21 +6,28 @@ from typing import Any, Protocol
 
 from ..core.shapes import JsonObject
 from ..waits.row import Status
-from .codec import fingerprint
 from .errors import WaitRefused
+from .fingerprints import fingerprint
 
 
 class Host(Protocol):
     async def wait(self, declaration: Mapping[str, Any]) -> tuple[Status, JsonObject | None]:
         """Register the row, and return its status and delivered value once it settles."""
 
+    def has_recorded(self, declaration: Mapping[str, Any]) -> bool:
+        """Whether the history has a wait with exactly this signal key and shape."""
+
 
 host: ContextVar[Host] = ContextVar("host")
+_UNBATCHED = [fingerprint([set(), accumulates]) for accumulates in (False, True)]
 
 
 def shape_of(declaration: Mapping[str, Any]) -> str:
     """What decides the form of a wait's answer. Its description, deadline and the like may change."""
-    shape = [{*(declaration.get("batch") or ())}, declaration.get("accumulate") is not None]
+    accumulates = declaration.get("accumulate") is not None
+    if not (declaration.get("batch") or declaration.get("quorum")):
+        return _UNBATCHED[accumulates]
+    shape = [{*(declaration.get("batch") or ())}, accumulates]
     return fingerprint([*shape, "quorum"] if declaration.get("quorum") else shape)
 
 
