@@ -9,19 +9,19 @@ const KEYBOARDS = { email: "email", uri: "url" };
 export const isTicked = ({ kind, schema }) =>
   kind === "choices" || (kind === "choice" && schema.type === "boolean");
 
-export function control({ kind, schema, options, initial, required, readOnly }, text, set, given) {
+export function control({ kind, schema, options, initial, required }, text, set, given) {
   const props = { ...given, value: text, required, oninput: (event) => set(event.target.value) };
   if (kind === "choice") {
     const unlisted = text && !options.some((option) => option.text === text) ? [{ text, label: text }] : [];
     return h(
       "select",
-      { ...props, disabled: readOnly },
+      props,
       [{ text: "", label: "Choose…" }, ...unlisted, ...options].map(({ text, label }) =>
         h("option", { value: text }, label),
       ),
     );
   }
-  Object.assign(props, { readonly: readOnly, autocomplete: "off" });
+  Object.assign(props, { readonly: kind === "fixed", autocomplete: "off" });
   if (kind === "json") {
     const placeholder = { array: "[]", object: "{}" }[schema.type] ?? 'JSON, such as "text", 12 or {}';
     return h("textarea.code", {
@@ -41,7 +41,7 @@ export function control({ kind, schema, options, initial, required, readOnly }, 
 }
 
 /** Radio buttons for one value, checkboxes for a list. */
-export function ticks({ kind, options, label, initial, required, readOnly }, text, set, props) {
+export function ticks({ kind, options, label, initial, required }, text, set, props) {
   const many = kind === "choices";
   const chosen = many ? parse(text || "[]").map((value) => JSON.stringify(value)) : [text];
   const choose = (option, on) => {
@@ -60,7 +60,6 @@ export function ticks({ kind, options, label, initial, required, readOnly }, tex
         h("input", {
           type: many ? "checkbox" : "radio",
           ...props,
-          disabled: readOnly,
           checked: chosen.includes(option.text),
           onclick: (event) => choose(option, event.target.checked),
         }),
@@ -69,7 +68,6 @@ export function ticks({ kind, options, label, initial, required, readOnly }, tex
     ),
     !many &&
       !required &&
-      !readOnly &&
       text !== "" &&
       button("Clear", clear, { class: "quiet", "aria-label": `Clear ${label}` }),
   );

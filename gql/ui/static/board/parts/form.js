@@ -30,9 +30,7 @@ export class Form {
 
   /** Puts the caret in the form once it is drawn: in a faulty field, if `faulty`, or else in the first. */
   focus({ faulty } = {}) {
-    const controls = faulty
-      ? "[aria-invalid]"
-      : ":is(input, select, textarea):read-write, select:enabled, :is([type=radio], [type=checkbox]):enabled";
+    const controls = faulty ? "[aria-invalid]" : ":is(input, select, textarea):not([readonly])";
     afterDraw(() => document.getElementById(this.#name)?.querySelector(controls)?.focus());
   }
 
@@ -123,7 +121,7 @@ export class Form {
   }
 
   #text(field) {
-    return field.readOnly ? field.initial : (this.#typed.get(field.id) ?? field.initial);
+    return this.#typed.get(field.id) ?? field.initial;
   }
 
   /** The violations for which this is the innermost field. */

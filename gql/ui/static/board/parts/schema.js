@@ -13,7 +13,7 @@ const MOST_FIELDS = 500;
 export function describe(root, { defaults, exact, lookup } = {}) {
   let count = 0;
 
-  function field(node, path, given, { required, readOnly, inNull, outer }) {
+  function field(node, path, given, { required, inNull, outer }) {
     const schema = plain(node, root);
     const preset = given !== undefined || exact || inNull ? given : defaultOf(schema);
     const common = {
@@ -21,10 +21,16 @@ export function describe(root, { defaults, exact, lookup } = {}) {
       label: show(schema.title ?? path.at(-1)),
       hint: show(schema.description),
       required,
-      readOnly: readOnly || schema.readOnly === true,
       schema,
       preset,
     };
+    if (schema.readOnly && path.length)
+      return {
+        ...common,
+        id: JSON.stringify(["fixed", ...path]),
+        kind: "fixed",
+        initial: preset == null ? "" : show(preset),
+      };
     const isEmpty = preset === undefined || (preset === null && schema.nullable);
     const members = membersOf(schema, root);
     // A schema that contains itself ends in a JSON field.
@@ -36,7 +42,6 @@ export function describe(root, { defaults, exact, lookup } = {}) {
         const inner = preset && Object.hasOwn(preset, name) ? preset[name] : undefined;
         const place = {
           required: schema.required.includes(name),
-          readOnly: common.readOnly,
           inNull: inNull || preset === null,
           outer: [...outer, node],
         };
