@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.streams import websocket
-from waitrow.engine import workflow
+from waitrow.engine import Caller, workflow
 from waitrow.gql.schema import build_schema
 
 executable = build_schema()._schema
@@ -16,28 +16,40 @@ CALLERS = {
     "watcher": {"watch": ["bin"]},
     "member": {"roles": ["bin"]},
 }
-SEERS, MEMBER, ALL = {"member", "watcher"}, {"member"}, set(CALLERS)
+# Those whose rights come from a row or a run that names them.
+NAMED = {
+    "owner": {"roles": ["other"]},
+    "starter": {"roles": ["staff"]},
+    "colleague": {"roles": ["staff"]},  # Of the starter.
+    "excluded": {"roles": ["bin"]},
+    "excluded-admin": {"roles": ["bin"], "admin": True},
+    "namesake": {"roles": ["other"]},  # The owner's name, in another namespace.
+}
+EVERYONE = CALLERS | NAMED
+MEMBERS = {"member", "excluded", "excluded-admin"}
+SEERS, ALL = MEMBERS | {"watcher", "owner"}, set(EVERYONE)
 BIN, BATCH = 'by: {signalKey: "bin"}', 'by: {signalKey: "batch"}'
 
 # Each read, a text that shows it saw something, and who sees it.
 QUERIES = {
-    "me": ("{ roles watch }", "bin", ALL - {"stranger"}),
+    "me": ("{ roles watch }", "bin", MEMBERS | {"watcher", "foreigner"}),
     "escalation": (f"({BIN}) {{ role }}", "bin", SEERS),
     "escalations": ("{ nodes { role } }", "bin", SEERS),
     "items": (f"({BIN}) {{ totalCount }}", "totalCount", SEERS),
     "history": (f"({BIN}) {{ nodes {{ topic }} }}", "bin", SEERS),
+    "notes": (f"({BIN}) {{ nodes {{ text }} }}", "remark", SEERS),
     "facetCounts": ('(key: "size") { value }', "41", SEERS),
     "facetStats": ('(key: "size") { max }', "41", SEERS),
     "facetKeys": ("", "size", SEERS),
-    "queues": ("{ pending }", "3", SEERS),
+    "queues": ("{ pending }", "4", SEERS),
     "activity": ('(window: "2h", bucket: "1h") { added }', "1", SEERS),
     "events": ("{ nodes { topic } }", "bin", SEERS),
     "eventCursor": ("", "-", ALL),
-    "heldWrites": ('(signalKey: "early") { outcome }', "HELD", MEMBER),
-    "form": ('(role: "bin") { role }', "bin", SEERS),
-    "knowledge": ('(domain: "d", key: "k") { data }', "secret", set()),
-    "workflow": ('(id: "run") { type }', "sort", MEMBER),
-    "workflows": ("{ nodes { type } }", "sort", MEMBER),
+    "heldWrites": ('(signalKey: "early") { outcome }', "HELD", {"member"}),
+    "form": ('(role: "bin") { role }', "bin", SEERS - {"owner"}),
+    "knowledge": ('(domain: "d", key: "k") { data }', "secret", {"excluded-admin"}),
+    "workflow": ('(id: "run") { type }', "sort", MEMBERS | {"starter"}),
+    "workflows": ("{ nodes { type } }", "sort", MEMBERS | {"starter"}),
 }
 SUBSCRIPTIONS = ["escalation", "escalations", "facetCounts", "queues", "activity", "workflow", "events"]
 
@@ -57,6 +69,8 @@ MUTATIONS = {
     "flagBatchItem": (f'{BATCH}, itemKey: "x", label: "bent"', *HIDDEN, "FLAGGED"),
     "fillBatchItem": (BATCH + ', itemKey: "x", payload: {}', *HIDDEN, "ACCEPTED"),
     "resolveEscalation": (BATCH + ', payload: {}, holdFor: "0s"', *HIDDEN, "RESOLVED"),
+    "vote": ('by: {signalKey: "quorum"}, approve: true', *HIDDEN, "ACCEPTED"),
+    "addNote": (f'{BIN}, text: "Hello"', *HIDDEN, "ACCEPTED"),
     "cancelEscalation": (BIN, *HIDDEN, "CANCELLED"),
     "cancelEscalations": ('ids: ["SPARE"]', *HIDDEN, "CANCELLED"),
     "createEscalation": ('input: {role: "bin"}', "FORBIDDEN", "CREATED", "FORBIDDEN", "CREATED"),
@@ -67,8 +81,21 @@ MUTATIONS = {
     "startWorkflow": ('type: "sort"', "NOT_FOUND", "CREATED", "NOT_FOUND", "CREATED"),
 }
 
+# The outcome of each write for one of NAMED: as for this one of CALLERS, but for the exceptions.
+ENDS = {"addNote": "ACCEPTED", "cancelEscalation": "CANCELLED", "cancelEscalations": "CANCELLED"}
+RUNS = {"retryWorkflow": "INVALID", "terminateWorkflow": "CANCELLED", "startWorkflow": "CREATED"}
+EXCLUDED = ENDS | RUNS | {"claimNext": "NOT_FOUND", "createEscalation": "CREATED"}
+EXCEPTIONS = {
+    "owner": ("watcher", ENDS),
+    "starter": ("stranger", RUNS | {"retryWorkflow": "FORBIDDEN"}),
+    "colleague": ("stranger", {"startWorkflow": "CREATED"}),
+    "excluded": ("watcher", EXCLUDED),
+    "excluded-admin": ("watcher", EXCLUDED | {"saveForm": "CREATED", "saveKnowledge": "CREATED"}),
+    "namesake": ("stranger", {}),
+}
 
-@workflow(roles=["bin"])
+
+@workflow(roles=["bin"], starters=["staff"])
 async def sort(_):
     pass
 
@@ -76,14 +103,19 @@ async def sort(_):
 @pytest.fixture
 async def world(tenant, shared, namespace):
     start = await tenant.event_cursor()
-    await tenant.create_escalation(signal_key="bin", role="bin", accumulate={}, metadata={"size": 41})
-    spare = await tenant.create_escalation(signal_key="spare", role="bin", accumulate={})
-    await tenant.create_escalation(signal_key="batch", role="bin", batch=["x", "y"])
+    whose = {"role": "bin", "owner": "owner", "exclude": ["excluded", "excluded-admin"]}
+    await tenant.create_escalation(signal_key="bin", accumulate={}, metadata={"size": 41}, **whose)
+    spare = await tenant.create_escalation(signal_key="spare", accumulate={}, **whose)
+    await tenant.create_escalation(signal_key="batch", batch=["x", "y"], **whose)
+    await tenant.create_escalation(signal_key="quorum", quorum={"approvals": 2}, **whose)
+    await tenant.add_note({"signal_key": "bin"}, "remark")
     await tenant.accumulate({"signal_key": "bin"}, "first")
     await tenant.save_form("bin", {"type": "object"})
     await tenant.save_knowledge("d", "k", "secret")
-    await tenant.start_workflow(sort, id="run")
-    tokens = {name: shared.token(name, **claims) for name, claims in CALLERS.items()}
+    starter = Caller(id="starter", roles=["staff"], namespace=namespace)
+    await tenant.acting_as(starter).start_workflow(sort, id="run")
+    tokens = {name: shared.token(name, **claims) for name, claims in EVERYONE.items()}
+    tokens["namesake"] = shared.token("owner", **NAMED["namesake"], namespace=f"nor-{namespace}")
     tokens["foreigner"] = shared.token("foreigner", **CALLERS["foreigner"], namespace=f"not-{namespace}")
     early = 'mutation { resolveEscalation(by: {signalKey: "early"}, payload: {}) { ok } }'
     await shared.graphql(early, token=tokens["member"])
@@ -113,16 +145,29 @@ async def test_queries(shared, world):
             assert (sign in str(response["data"][name])) == (caller in seers), (name, caller, response)
 
 
+async def outcome_of(shared, query, token):
+    response = await shared.graphql(query, token=token)
+    assert "errors" not in response, (query, response)
+    [answer] = response["data"].values()
+    return (answer[0] if isinstance(answer, list) else answer)["outcome"]
+
+
+@pytest.mark.parametrize("caller", NAMED)
+async def test_mutations_by_those_whom_a_row_or_run_names(shared, world, caller):
+    (tokens, spare, _), (like, exceptions) = world, EXCEPTIONS[caller]
+    for name, (arguments, *outcomes) in MUTATIONS.items():
+        query = f"mutation {{ {name}({arguments.replace('SPARE', spare)}) {{ outcome }} }}"
+        expected = exceptions.get(name) or outcomes[[*CALLERS].index(like)] or "NOT_FOUND"
+        assert await outcome_of(shared, query, tokens[caller]) == expected, name
+
+
 async def test_mutations(shared, world):
     tokens, spare, _ = world
     for name, (arguments, *outcomes) in MUTATIONS.items():
         query = f"mutation {{ {name}({arguments.replace('SPARE', spare)}) {{ outcome }} }}"
         assert refused(await shared.graphql(query, token=None)), name
-        for (caller, token), outcome in zip(tokens.items(), outcomes, strict=True):
-            response = await shared.graphql(query, token=token)
-            assert "errors" not in response, (name, response)
-            answer = response["data"][name]
-            got = (answer[0] if isinstance(answer, list) else answer)["outcome"]
+        for caller, outcome in zip(CALLERS, outcomes, strict=True):
+            got = await outcome_of(shared, query, tokens[caller])
             assert got in ([outcome] if outcome else ["NOT_FOUND", "FORBIDDEN"]), (name, caller)
 
 
@@ -136,7 +181,7 @@ async def test_subscriptions(shared, world):
         assert refused(await shared.graphql(query, token=None)), name
         for caller, token in tokens.items():
             if name == "events" and caller not in seers:  # Its own row shows that nothing came before.
-                [role] = CALLERS[caller]["roles"]
+                [role] = EVERYONE[caller]["roles"]
                 own = f'mutation {{ createEscalation(input: {{role: "{role}"}}) {{ ok }} }}'
                 await shared.graphql(own, token=token)
             async with websocket(shared, token) as socket:
