@@ -27,6 +27,11 @@ async def typed(_):
     return [[bag.payload.kilos for bag in bin.accumulated], bin.value.approved, bin.resolution.resolved_by]
 
 
+async def voted(options):
+    decision = await conditional("wait", quorum={"approvals": 2}, model=Bag, **options)
+    return [decision.approved, decision.trigger, [vote.payload.kilos for vote in decision.votes]]
+
+
 async def race(_):
     return list(await first(conditional("other"), conditional("wait")))
 

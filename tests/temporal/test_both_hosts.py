@@ -115,6 +115,20 @@ async def test_results_are_typed(host, engine):
     assert await host.result() == [[1.5], True, "ann"]
 
 
+async def test_a_quorum_delivers_typed_votes(host, engine):
+    row = await host.park("voted", owner="eve", exclude=["eve"], timeout="1d", remind_before=["1h"])
+    assert row.owner == "eve"
+    for name, kilos, outcome in ("eve", 0, "forbidden"), ("ann", 1.5, "accepted"), ("bob", 2.5, "completed"):
+        voter = engine.acting_as(Caller(id=name, admin=True))
+        assert (await voter.vote(WAIT, True, {"kilos": kilos})).outcome == outcome
+    assert await host.result() == [True, "vote", [1.5, 2.5]]
+
+
+async def test_a_deadline_already_past_gives_false(host):
+    await host.start(deadline="2020-01-01T00:00:00Z")
+    assert await host.result() is False
+
+
 async def test_early_answers_are_checked_against_the_form_and_delivered(host, engine):
     await engine.save_form("review", {"required": ["approved"]})
     await engine.signal("wait", {"wrong": True})

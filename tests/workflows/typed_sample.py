@@ -58,6 +58,8 @@ async def right(engine: Engine, order: Order) -> None:
     assert_type(await asyncio.gather(weigh(order), Mailer().send("ann")), tuple[float, bool])
     assert_type(await asyncio.create_task(ship(order)), int)
     assert_type(await (await start_child(ship, order)), int)
+    if voted := await conditional("key", quorum={"approvals": 2}, exclude=["eve"], model=Order):
+        assert_type((voted.approved, voted.votes[0].payload), tuple[bool, Order])
     assert_type(await first(weigh(order), sleep(timedelta(1))), tuple[int, float | None])
     assert_type(now(), datetime)
     await tidy()
