@@ -28,6 +28,11 @@ class Caller(BaseModel):
         """The roles whose rows are visible; None for all rows."""
         return None if self.admin else frozenset([*self.roles, *self.watch])
 
+    @property
+    def nameless(self) -> Self:
+        """The same rights, less those over what the caller owns or has started."""
+        return self.model_copy(update={"id": None, "email": None})
+
     def may_see(self, role: str | None, owner: str | None) -> bool:
         """For a row of the caller's namespace. `waitrow.sees` is the same in SQL."""
         return self.sees is None or role in self.sees or (owner is not None and owner == self.id)
