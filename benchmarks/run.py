@@ -22,7 +22,17 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the tests' Post
 from harness import Bench, progress
 from support import Cluster
 
-SUITES = ["peers", "operations", "workflows", "subscriptions", "search", "sizes", "costs", "limits"]
+SUITES = [
+    "peers",
+    "operations",
+    "workflows",
+    "subscriptions",
+    "search",
+    "sizes",
+    "costs",
+    "approvals",
+    "limits",
+]
 
 
 def options():

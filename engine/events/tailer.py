@@ -3,12 +3,13 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 import msgspec
 
+from ..core.caller import Caller
 from ..core.errors import BadInput, CursorExpired
 from ..core.loops import Loops
 from ..core.results import Violation
@@ -18,6 +19,7 @@ from ..db.pool import Database, decode
 from .audience import Audience, Follower, Interest, Watcher
 from .bookmarks import Bookmarks
 from .event import Event
+from .owners import NewOwners
 
 PAGE = 1_000
 POLL_SECONDS = 1.0
@@ -62,6 +64,7 @@ class Feed:
         self._database = database
         self._doorbell = doorbell
         self._audience = Audience()
+        self._owners = NewOwners()
         self._bell = asyncio.Event()
         self._cursor = ""  # Everything after it will be delivered. Empty while nobody follows.
         # When every subscriber reconnects at once, writes must still find a connection.
@@ -141,8 +144,25 @@ class Feed:
             with self._audience.seating(watcher):
                 yield end
         finally:
-            if not self._audience.everyone:
-                self._cursor = ""
+            self._rest_if_idle()
+
+    @asynccontextmanager
+    async def telling(self, caller: Caller, owns: Callable[[], None]) -> AsyncIterator[None]:
+        """Calls `owns` at once if the caller owns a row, and before any follower gets an event of one."""
+        try:
+            with self._owners.awaiting(caller, owns):
+                if not self._cursor:
+                    end: str = await self._patiently(str, "publish")
+                    self._cursor = self._cursor or end
+                if await self._patiently(bool, "owns_rows", caller.namespace, caller.id):
+                    owns()
+                yield
+        finally:
+            self._rest_if_idle()
+
+    def _rest_if_idle(self) -> None:
+        if not (self._audience.everyone or self._owners):
+            self._cursor = ""
 
     async def _patiently(self, shape: Any, routine: str, *args: object) -> Any:
         async def attempt() -> Any:
@@ -187,6 +207,7 @@ class Feed:
         elif page:
             self._cursor = decode(_Place, page[-1]).cursor
             self.events_read += len(events)
+            self._owners.hear(events)
             self._audience.deliver(events, containing)
             if len(events) < len(page):
                 for watcher in self._audience.everyone:

@@ -13,6 +13,7 @@ from ..execution.operations import Operation
 from ..schema.sources import Live, LiveRow, Log
 from .groups import EventGroup, Group, LiveGroup, Member
 from .outbox import Outbox
+from .owners import Viewer
 from .places import Place
 from .work import Turns, persistently
 
@@ -46,22 +47,26 @@ class Fanout:
 
         own.pop("after", None)
         rights = caller.namespace, caller.admin, frozenset(caller.roles), frozenset(caller.watch)
-        person = caller.id if isinstance(source, Live) and source.personal else None
-        key = operation.identity, msgspec.json.encode([*arguments.values()], order="sorted"), rights, person
+        peers = operation.identity, msgspec.json.encode([*arguments.values()], order="sorted"), rights
 
-        if place and isinstance(source, Log):
-            source = await self._start(key, source, place, caller, operation)
-        member = Member(outbox, head, tail, source, place)
-        with self._subscribers.track_inprogress():
-            while True:
-                member.released = asyncio.get_running_loop().create_future()
-                self._group(key, member.source, caller, operation).add(member)
-                try:
-                    if await member.released:
-                        return
-                finally:
-                    member.group.remove(member)
-                await outbox.drained_steadily()
+        viewer = Viewer(caller, source, selection)
+        async with viewer.watched(self._engine):
+            key, reader = viewer.among(peers)
+            if place and isinstance(source, Log):
+                source = await self._start(key, source, place, reader, operation)
+            member = Member(outbox, head, tail, source, place)
+            with self._subscribers.track_inprogress():
+                while True:
+                    member.released = asyncio.get_running_loop().create_future()
+                    self._group(key, member.source, reader, operation).add(member)
+                    viewer.has_joined(member)
+                    try:
+                        if await member.released:
+                            return
+                    finally:
+                        member.group.remove(member)
+                    await outbox.drained_steadily()
+                    key, reader = viewer.among(peers)
 
     async def _start(
         self, key: Hashable, asked: Log, place: Place, caller: Caller, operation: Operation

@@ -85,7 +85,7 @@ class Group(ABC):
         if self._directory.get(key) is self:
             del self._directory[key]
 
-    def _release(self, member: Member, ending: bool | Exception) -> None:
+    def release(self, member: Member, ending: bool | Exception) -> None:
         self.remove(member)
         if member.released.done():
             return
@@ -99,7 +99,7 @@ class Group(ABC):
             await work()
         except Exception as error:
             for member in [*self.members]:
-                self._release(member, error)
+                self.release(member, error)
 
 
 class EventGroup(Group):
@@ -174,7 +174,7 @@ class EventGroup(Group):
                 behind.append(member)
         for member in behind:  # They catch up from the log, at their own pace.
             member.source = Log(self._source.filter, cursor)
-            self._release(member, False)
+            self.release(member, False)
         if self.members:
             self._reach(cursor)
 
@@ -248,5 +248,5 @@ class LiveGroup(Group):
                         member.outbox.put(member.head, (payload,), member.tail, len(payload))
                     member.shown = payload
                     if is_final or member.outbox.is_full:
-                        self._release(member, is_final)
+                        self.release(member, is_final)
             return monotonic() - started

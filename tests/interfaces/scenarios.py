@@ -191,7 +191,7 @@ SCENARIOS = {
     ],
     "flags": [
         create(
-            "a", batch=PARTS, filled={"cut": {"payload": OK, "at": "2026-01-02T03:04:05Z", "actor": "cy"}}
+            "a", batch=PARTS, filled={"cut": {"payload": OK, "at": "2026-01-02T03:04:05Z", "actor": "ann"}}
         ),
         create("b", batch=PARTS, wake_on_flag=True, partial_on_timeout=True),
         flag(id("a"), "weld", "flagged", payload={"shelf": 3}),
