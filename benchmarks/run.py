@@ -32,6 +32,8 @@ SUITES = [
     "costs",
     "approvals",
     "limits",
+    "actions",
+    "containers",
 ]
 
 

@@ -5,6 +5,8 @@ from .actions.stations import Station
 from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.placements import Placement
+from .containers.series import Series
 from .core.caller import Caller
 from .core.errors import (
     BadInput,
@@ -24,7 +26,11 @@ from .search.aggregates import Queue
 from .search.filter import Filter
 from .settings import EngineSettings
 from .waits.arguments import Selector
+from .waits.options import KeyFormat
 from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vote
+from .webhooks.receivers import Receiver
+from .webhooks.signatures import Signature
+from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
 from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
@@ -39,6 +45,8 @@ __all__ = [
     "Change",
     "ChildFailed",
     "CursorExpired",
+    "Delivery",
+    "DeliveryStatus",
     "Engine",
     "EngineSettings",
     "Escalation",
@@ -50,6 +58,7 @@ __all__ = [
     "Form",
     "FormResult",
     "Item",
+    "KeyFormat",
     "Kind",
     "Knowledge",
     "KnowledgeResult",
@@ -58,14 +67,18 @@ __all__ = [
     "Outcome",
     "Page",
     "PermanentError",
+    "Placement",
     "Queue",
     "Quorum",
+    "Receiver",
     "Result",
     "SaveResult",
     "ScanResult",
     "Schedule",
     "Selector",
+    "Series",
     "SetupError",
+    "Signature",
     "Station",
     "Status",
     "StepFailed",
@@ -77,6 +90,7 @@ __all__ = [
     "Vote",
     "WaitRefused",
     "WaitrowError",
+    "Webhook",
     "Worker",
     "Workflow",
     "WorkflowResult",
