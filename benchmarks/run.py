@@ -31,6 +31,7 @@ SUITES = [
     "search",
     "sizes",
     "costs",
+    "approvals",
     "limits",
     "actions",
     "containers",
