@@ -57,6 +57,12 @@ async def test_anothers_claim_is_in_sight_and_in_local_time(board, create, tenan
     await expect(page.get_by_role("alert")).to_have_text(local)
 
 
+async def test_a_quorum_is_not_drawn_as_a_container(board, create):
+    page = await board(f"/rows/{await create(quorum={'approvals': 2})}")
+    await expect(page.get_by_label("Details")).to_contain_text("Quorum")
+    await expect(page.get_by_label("Items")).to_have_count(0)
+
+
 async def test_back_returns_to_the_same_place(board, create):
     for number in range(70):
         await create(description=f"row {number}")

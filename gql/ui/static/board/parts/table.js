@@ -11,6 +11,7 @@ export const ROW = `id signalKey kind status role type priority description coun
 
 export const title = (row) => clip(row.description || row.signalKey || `Row ${row.id.slice(-8)}`, 300);
 export const kind = (row) => (row.kind === "SINGLE" ? "Single answer" : words(row.kind));
+export const isCollection = (row) => ["BATCH", "ACCUMULATOR"].includes(row.kind);
 export const capacity = (row) => (row.remaining == null ? row.max : row.count + row.remaining);
 export const isClaimed = (row) =>
   row.status === "PENDING" && row.claimedUntil != null && secondsUntil(row.claimedUntil) > 0;
@@ -62,7 +63,7 @@ export function table(rows, { selection, left } = {}) {
 }
 
 function progress(row) {
-  if (row.kind === "SINGLE") return null;
+  if (!isCollection(row)) return null;
   const max = capacity(row);
   if (max == null) return h("span.muted", plural(row.count, "item"));
   return h("div.meter", bar(row.count, max), h("span", `${number(row.count)}/${number(max)}`));

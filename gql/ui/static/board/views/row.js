@@ -13,7 +13,7 @@ import { Form } from "../parts/form.js";
 import { history } from "../parts/history.js";
 import { PAGE, items, pager } from "../parts/items.js";
 import { scanner } from "../parts/scanner.js";
-import { ROW, capacity, isClaimed, kind, title } from "../parts/table.js";
+import { ROW, capacity, isClaimed, isCollection, kind, title } from "../parts/table.js";
 import { toast } from "../parts/toasts.js";
 import {
   ago,
@@ -117,7 +117,7 @@ export default function rowPage({ id }) {
   }
 
   function resolution(row, writable, context) {
-    const single = row.kind === "SINGLE";
+    const single = !isCollection(row);
     const form = () =>
       answer.draw({
         schema: row.form?.schema,
@@ -160,17 +160,17 @@ export default function rowPage({ id }) {
     const values = bulky.data?.escalation;
     const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
     shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
-    if (row.kind !== "SINGLE" && !closing) read = null;
+    if (isCollection(row) && !closing) read = null;
     else if (shown > outdated) read ??= shown;
     const writable = row.status === "PENDING" && me.writes(row.role);
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
 
     const work = [
-      row.kind !== "SINGLE" && collection(row, { writable, context, declared: values?.metadata.batch_keys }),
+      isCollection(row) && collection(row, { writable, context, declared: values?.metadata.batch_keys }),
       envelope(own(values?.envelope)),
       (writable || answer.isDirty || answer.isBusy) && resolution(row, writable, context),
-      row.status !== "PENDING" ? outcome(row, values) : row.kind === "SINGLE" && !writable && watching,
+      row.status !== "PENDING" ? outcome(row, values) : !isCollection(row) && !writable && watching,
     ];
     return [
       h(
