@@ -86,6 +86,7 @@ async def test_an_answer_is_for_the_row_as_it_was_read(board, create, tenant):
     )
     await page.get_by_label("notes").fill("fine")
     await button(page, "Claim").click()
+    await expect(button(page, "Release")).to_be_visible()
     await tenant.update_escalation({"id": row}, {"metadata": {"amount": 9000}})
     await expect(page.get_by_role("link", name="amount: 9000")).to_be_visible()
 

@@ -50,7 +50,7 @@ const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
 }`;
 const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $ifVersion: Int, $idempotencyKey: String) {
   resolveEscalation(by: { id: $id }, payload: $payload, ifVersion: $ifVersion, idempotencyKey: $idempotencyKey) {
-    ${RESULT}
+    ${RESULT} escalation { version }
   }
 }`;
 
@@ -72,7 +72,7 @@ export default function rowPage({ id }) {
   let closing = false;
   let read = null; // the version that was on screen when the form opened, or when it last warned of a change
   let shown = 0;
-  let outdated = 0;
+  let unread = 0; // the version that must be on screen before another answer
 
   async function cancel(row) {
     const detail = "A workflow that waits on it wakes with no answer. This cannot be undone.";
@@ -81,11 +81,10 @@ export default function rowPage({ id }) {
   }
 
   async function resolve(payload) {
-    const ifVersion = read ?? shown;
-    const result = await write(RESOLVE, { id, payload, ifVersion });
+    const result = await write(RESOLVE, { id, payload, ifVersion: read ?? shown });
     if (result.ok) toast("Resolved.");
     if (result.outcome !== "CHANGED") return result;
-    [read, outdated] = [null, ifVersion];
+    [read, unread] = [null, result.escalation?.version ?? 0];
     return { ...result, message: CHANGED };
   }
 
@@ -124,7 +123,7 @@ export default function rowPage({ id }) {
         context,
         label: "Resolve",
         send: resolve,
-        disabled: !writable,
+        disabled: !writable || shown < unread,
       });
     const explanation =
       row.kind === "BATCH"
@@ -156,12 +155,12 @@ export default function rowPage({ id }) {
       return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
 
     const small = row.count + row.pendingKeys.length <= PAGE;
-    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${outdated}`);
+    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${unread}`);
     const values = bulky.data?.escalation;
     const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
     shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
     if (isCollection(row) && !closing) read = null;
-    else if (shown > outdated) read ??= shown;
+    else if (shown >= unread && values) read ??= shown;
     const writable = row.status === "PENDING" && me.writes(row.role);
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
