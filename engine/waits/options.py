@@ -226,8 +226,6 @@ def _coherent(wait: EscalationInput) -> EscalationInput:
         raise Misplaced("cannot be combined with batch", "accumulate")
     if quorum := wait.get("quorum"):
         _check_quorum(wait, quorum)
-    if wait.get("remind_before") and not (wait.get("timeout") or wait.get("deadline")):
-        raise Misplaced("needs timeout or deadline", "remindBefore")
     if wait.get("assignee") in (wait.get("exclude") or ()):
         raise Misplaced("is excluded from the row", "assignee")
     for option, needed in _NEEDS.items():
@@ -240,6 +238,12 @@ def _coherent(wait: EscalationInput) -> EscalationInput:
     return wait
 
 
+def _timed(wait: EscalationInput) -> EscalationInput:
+    if wait.get("remind_before") and not (wait.get("timeout") or wait.get("deadline")):
+        raise Misplaced("needs timeout or deadline", "remindBefore")
+    return wait
+
+
 _NEEDS = {
     "filled": "batch",
     "partial_on_timeout": "batch",
@@ -247,7 +251,8 @@ _NEEDS = {
     "duration_minutes": "assignee",
     "schema_version": "role",
 }
-Declaration = Annotated[EscalationInput, AfterValidator(_coherent)]
+Template = Annotated[EscalationInput, AfterValidator(_coherent)]  # Its rows may get their deadline elsewhere.
+Declaration = Annotated[Template, AfterValidator(_timed)]
 
 
 def declare(options: Mapping[str, object]) -> EscalationInput:

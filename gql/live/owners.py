@@ -39,11 +39,8 @@ class Viewer:
     def among(self, peers: Hashable) -> tuple[Hashable, Caller]:
         """The key of the group to join now, and whom it reads as."""
         self._is_sharing = not self._is_apart
-        return (
-            ((peers, None), self._caller.nameless)
-            if self._is_sharing
-            else ((peers, self._caller.id), self._caller)
-        )
+        reader = self._caller.nameless if self._is_sharing else self._caller
+        return (peers, reader.id), reader
 
     def has_joined(self, member: Member) -> None:
         self._member = member

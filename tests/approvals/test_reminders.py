@@ -43,3 +43,12 @@ async def test_after_an_outage_they_catch_up_unless_the_deadline_has_passed(time
     for _ in range(3):
         await sql.execute("select waitrow.fire_timers()")
     assert (await reminders(timeless, due), await reminders(timeless, late)) == ([2, 1], [])
+
+
+async def test_a_series_reminds_before_each_row_closes(harness):
+    engine, template = harness.engine, {"remind_before": ["1h"]}
+    assert "needs timeout or closes" in (await engine.save_series("bags", template)).message
+    assert (await engine.save_series("bags", template, closes="0 0 1 1 *")).ok
+    added = await engine.accumulate({"series": {"name": "bags", "key": "BER"}}, "parcel")
+    await harness.advance("366d")
+    assert await reminders(engine, {"id": added.escalation_id}) == [1]

@@ -1,6 +1,6 @@
 """What `tests/graphql/test_rights.py`, which tries every field as each kind of caller, leaves out."""
 
-from approvals.people import member
+from approvals.people import changes, member
 
 from support.rows import facet, held_keys, key, row
 
@@ -65,3 +65,23 @@ async def test_an_exclusion_holds_for_scans(tenant):
     await tenant.save_station("dock", "desk", [{"action": action}])
     outcomes = [(await member(tenant, name).scan("dock", "a")).outcome for name in ("eve", "ann")]
     assert outcomes == ["forbidden", "accepted"]
+
+
+async def test_owners_and_the_excluded_in_series_nestings_and_corrections(tenant):
+    template = {"role": "desk", "accumulate": {"max": 1}, "owner": "owen", "exclude": ["eve"]}
+    await tenant.save_series("bags", template)
+    series, truck = {"series": {"name": "bags", "key": "BER"}}, await row(tenant, accumulate={})
+    eve, owen = member(tenant, "eve"), member(tenant, "owen", "other")
+    assert (await eve.accumulate(series, "parcel")).outcome == "forbidden"
+    assert await tenant.count_escalations() == 1  # The refusal opened no row.
+    bag = {"id": (await tenant.accumulate(series, "parcel", {"kg": 1})).escalation_id}
+    assert (await eve.accumulate(truck, "bag", contains=bag)).outcome == "forbidden"
+    await tenant.accumulate(truck, "bag", contains=bag)
+    assert [[each.id for each in place.path] for place in (await owen.where_is("parcel")).nodes] == [
+        [bag["id"]]
+    ]
+    assert (len((await owen.manifest(bag)).nodes), (await owen.series()).nodes) == (1, [])
+    for person in eve, owen:
+        assert (await person.correct_item(bag, "parcel", reason="Lost")).outcome == "forbidden"
+    await tenant.correct_item(bag, "parcel", reason="Lost")
+    assert changes((await owen.history(bag)).nodes[-1])["items.parcel"] == ({"kg": 1}, None)
