@@ -19,7 +19,7 @@ from ..core.paging import Page
 from ..core.results import SaveResult, Violation
 from ..core.shapes import JsonObject, Scalar, Shape, Sql, members, shape_of
 from ..core.values import Name, TidyKey
-from ..waits.options import Declaration, EscalationInput
+from ..waits.options import EscalationInput, Template
 
 SeriesName = Annotated[TidyKey, Doc("The series' name.")]
 _CLOSES = Doc("A cron expression. Each row's deadline is its first tick after the row opens.")
@@ -68,7 +68,7 @@ def _as_input(shape: Shape, value: Any) -> object:
 @command("save_series", SaveResult, alone=True)
 def save_series(
     name: SeriesName,
-    row: Annotated[Declaration, AfterValidator(_repeatable), Doc("The accumulator that each row opens as.")],
+    row: Annotated[Template, AfterValidator(_repeatable), Doc("The accumulator that each row opens as.")],
     *,
     closes: Annotated[Cron | None, _CLOSES] = None,
     zone: Annotated[Zone | None, _ZONE] = None,
@@ -77,6 +77,8 @@ def save_series(
     """Save the template of a series, for the rows that open from now on. For admins."""
     if zone and not closes:
         raise BadInput(Violation(["zone"], "needs closes"))
+    if row.get("remind_before") and not (closes or row.get("timeout")):
+        raise BadInput(Violation(["row", "remindBefore"], "needs timeout or closes"))
     shown = _as_input(shape_of(EscalationInput), row)
     return {"row": None, "declaration": row, "shown": shown, "zone": closes and (zone or "UTC")}
 

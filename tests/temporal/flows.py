@@ -1,7 +1,7 @@
 """The tests' Temporal workflows. They run in the default sandbox, which imports this module anew."""
 
 import asyncio
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
 from temporalio import workflow
@@ -31,6 +31,10 @@ async def typed(_):
 async def voted(options):
     decision = await conditional("wait", quorum={"approvals": 2}, model=Bag, **options)
     return [decision.approved, decision.trigger, [vote.payload.kilos for vote in decision.votes]]
+
+
+async def overdue(_):
+    return await conditional("wait", deadline=datetime(2020, 1, 1, tzinfo=UTC))
 
 
 async def race(_):

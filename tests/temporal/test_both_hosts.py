@@ -125,7 +125,7 @@ async def test_a_quorum_delivers_typed_votes(host, engine):
 
 
 async def test_a_deadline_already_past_gives_false(host):
-    await host.start(deadline="2020-01-01T00:00:00Z")
+    await host.start("overdue")
     assert await host.result() is False
 
 
