@@ -18,7 +18,8 @@ language sql stable as $$
   where waitrow.only_keys(f, '{type,status}') and namespace = who ->> 'namespace'
     and (not who ? 'writes' or type = any(array(
       select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes')))
-         or started_by = who ->> 'actor' and type = any(waitrow.startable(waitrow.texts(who -> 'writes'))))
+         or started_by = who ->> 'actor'
+            and type = any((select waitrow.startable(waitrow.texts(who -> 'writes')))::text[]))
     and (f ->> 'type' is null or type = f ->> 'type')
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
 $$;
