@@ -7,12 +7,25 @@ from statistics import median
 from biip.checksums import gs1_standard_check_digit
 
 from harness import Table, add_all, figure, fresh, make_bins, ok, spread, verdict
+from load import client, graphql
 from peers.drill import crowd
 from support.postgres import execute
 from waitrow.engine import Engine
 
 DESTINATIONS = 16
 RULES = {"max": 30, "limits": {"kg": 20}, "exclusive": "parcels", "key_format": "GS1"}
+PLAIN, KG = "Plain add", {"kg": 0.5}
+SORT = {
+    "write": "accumulate",
+    "arguments": {
+        "by": {"series": {"name": "bags", "key": "{ai.420}"}},
+        "itemKey": "{sscc}",
+        "payload": {"kg": "{kg}"},
+    },
+}
+ADD = """mutation($by: Selector!, $key: String!) {
+    accumulate(by: $by, itemKey: $key, payload: {kg: 0.5}) { ok } }"""
+SCAN = 'mutation($code: String!) { scan(station: "sorter", code: $code) { ok } }'
 # Closed bags of 25, copied in: scanning a million would take minutes. The x keeps their keys from the scans'.
 PLACE = """
 with bags as (
@@ -37,30 +50,40 @@ def sscc():
     return f"{digits}{gs1_standard_check_digit(digits)}"
 
 
-async def ways(engine):
-    """Each way of placing the parcel `code`, bound for destination `n`."""
+async def ways(engine, post):
+    """Each way of placing the parcel `code`, bound for destination `n`. Each gives whether it landed."""
     bins = await make_bins(engine, fresh("floor"), DESTINATIONS)
-    await engine.save_series("bags", {"role": "floor", "accumulate": RULES}, closes="0 18 * * *")
-    sort = {
-        "by": {"series": {"name": "bags", "key": "{ai.420}"}},
-        "itemKey": "{sscc}",
-        "payload": {"kg": "{kg}"},
-    }
-    await engine.save_station(
-        "sorter", "floor", [{"gs1": ["00"], "action": {"write": "accumulate", "arguments": sort}}]
-    )
+    ok(await engine.save_series("bags", {"role": "floor", "accumulate": RULES}, closes="0 18 * * *"))
+    ok(await engine.save_station("sorter", "floor", [{"gs1": ["00"], "action": SORT}]))
+
+    def plain(n, code):
+        return {"signalKey": bins[n]}, f"P-{code}"
+
+    def in_series(n, code):
+        return {"series": {"name": "bags", "key": str(n)}}, f"]C100{code}"
+
+    def label(n, code):
+        return f"]C100{code}3103000500420{n}"
+
+    async def python(write):
+        return (await write).ok
+
+    def add(by, key):
+        return post(ADD, {"by": by, "key": key})
+
     return {
-        "Plain add": lambda n, code: engine.accumulate({"signal_key": bins[n]}, f"P-{code}", {"kg": 0.5}),
-        "GS1 add to a series": lambda n, code: engine.accumulate(
-            {"series": {"name": "bags", "key": str(n)}}, f"]C100{code}", {"kg": 0.5}
-        ),
-        "GS1 scan to a series": lambda n, code: engine.scan("sorter", f"]C100{code}3103000500420{n}"),
+        ("Engine", PLAIN): lambda *parcel: python(engine.accumulate(*plain(*parcel), KG)),
+        ("Engine", "GS1 add"): lambda *parcel: python(engine.accumulate(*in_series(*parcel), KG)),
+        ("Engine", "GS1 scan"): lambda *parcel: python(engine.scan("sorter", label(*parcel))),
+        ("GraphQL", PLAIN): lambda *parcel: add(*plain(*parcel)),
+        ("GraphQL", "GS1 add"): lambda *parcel: add(*in_series(*parcel)),
+        ("GraphQL", "GS1 scan"): lambda *parcel: post(SCAN, {"code": label(*parcel)}),
     }
 
 
 async def rate(send, count):
     async def place(parcel):
-        ok(await send(*parcel))
+        assert await send(*parcel), parcel
 
     parcels = [(n % DESTINATIONS, sscc()) for n in range(count)]
     began = time.perf_counter()
@@ -69,12 +92,17 @@ async def rate(send, count):
 
 
 async def rates(bench, placed):
-    async with bench.database() as url, Engine.connect(url) as engine:
-        await execute(url, PLACE.format(keys=placed))
-        sends = await ways(engine)
-        await bench.settle(url)
-        for send in sends.values():
-            await rate(send, 200)
+    async with bench.served() as (engine, server), client(server) as send:
+        token = server.token(admin=True)
+
+        async def post(query, variables):
+            return b'"ok":true' in await send(graphql(query, variables, token))
+
+        await execute(server.database_url, PLACE.format(keys=placed))
+        sends = await ways(engine, post)
+        await bench.settle(server.database_url)
+        for each in sends.values():
+            await rate(each, 200)
         found = {name: [] for name in sends}
         for name in bench.alternating(sends):
             found[name].append(await rate(sends[name], bench.size(6000, 200)))
@@ -85,13 +113,19 @@ async def scans(bench):
     sizes = bench.size([10_000, 1_000_000], [100, 1000])
     few, many = [await rates(bench, size) for size in sizes]
     table = Table(
-        "Writes a second through the engine, to 16 bins or keys of a series with a limit and exclusivity.",
-        *("Write", *(f"{size:,} placed" for size in sizes), "Against a plain add", "Many against few"),
+        "Writes a second to 16 rows. GS1 writes go to a series with a limit, exclusivity and a deadline.",
+        *(
+            "Through",
+            "Write",
+            *(f"{size:,} placed" for size in sizes),
+            "Against a plain add",
+            "Many against few",
+        ),
     )
-    for name in few:
-        against = verdict(median(few[name]) / median(few["Plain add"]), least=0.5) * (name != "Plain add")
-        growth = verdict(median(many[name]) / median(few[name]), least=0.9)
-        table.row(name, spread(few[name]), spread(many[name]), against, growth)
+    for way in few:
+        against = verdict(median(few[way]) / median(few[way[0], PLAIN]), least=0.5) * (way[1] != PLAIN)
+        growth = verdict(median(many[way]) / median(few[way]), least=0.9)
+        table.row(*way, spread(few[way]), spread(many[way]), against, growth)
 
 
 async def manifest(bench):

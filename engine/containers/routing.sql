@@ -48,6 +48,16 @@ exception when sqlstate 'WR010' then
   return a;
 end $$;
 
+-- The usual scan, which need not find and lock its row a second time.
+create or replace function waitrow.add_to_locked(e waitrow.state, c waitrow.command) returns waitrow.answer
+language plpgsql as $$
+declare
+  unreadable waitrow.answer := waitrow.unless_readable(e, c);
+begin
+  c.item_key := waitrow.key_in(e.id, e.rules, c);
+  return coalesce(unreadable, waitrow.on_add(e, c, null));
+end $$;
+
 create or replace function waitrow.into_series(c waitrow.command, argument text, which jsonb) returns waitrow.answer
 language plpgsql as $$
 declare
@@ -67,7 +77,9 @@ begin
     if row_id is null then
       a := waitrow.into_next_row(c, argument, which, null);
     else
-      a := waitrow.route(waitrow.aimed(c, argument, row_id));
+      a := case when row_id = e.id and c.verb = 'add' and c.args is null
+                     and waitrow.sees(c, e.namespace, e.role) and waitrow.may_write(c, e)
+                then waitrow.add_to_locked(e, c) else waitrow.route(waitrow.aimed(c, argument, row_id)) end;
       -- A replacement stays with the item that it replaces, or the key would be in two rows.
       if a.outcome = other || 'full' and row_id = e.id
          and (other <> '' or not exists (select from waitrow.item_of(e.id, waitrow.key_in(e.id, e.rules, c)))) then

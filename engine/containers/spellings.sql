@@ -56,6 +56,11 @@ begin
   return case when cardinality(ids) < 500 then ids end;
 end $$;
 
+-- Immutable, so that it is looked up once for each plan. Only the upgrade from 0.1.0 adds to the table.
+create or replace function waitrow.has_old_keys() returns boolean language sql immutable as $$
+  select exists (select from waitrow.old_keys)
+$$;
+
 -- The row that 0.1.0 stored under an untidy spelling of this signal key.
 create or replace function waitrow.old_signal(space text, tidy text, as_sent text default null) returns uuid
 language plpgsql stable as $$

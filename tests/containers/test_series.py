@@ -189,3 +189,19 @@ async def test_a_retried_add_opens_nothing(tenant):
     first, again = [await tenant.accumulate(bag(), "a", idempotency_key="scan") for _ in range(2)]
     assert again.replayed and await held_keys(tenant, {"id": again.escalation_id}) == ["a"]
     assert first.escalation_id == again.escalation_id and len(await bags(tenant)) == 1
+
+
+async def test_an_open_row_is_only_for_those_who_may_write_it(engine):
+    await engine.save_series(
+        "bags", {"role": "desk", "exclude": ["eve"], "accumulate": {"limits": {"kg": 2}}}
+    )
+    await engine.accumulate(bag(), "a", {"kg": 1})
+    callers = [
+        member(engine, "bob", "other"),
+        member(engine, roles=[], watch=["desk"]),
+        member(engine, "eve"),
+    ]
+    for key in ("BER", "MUC"):
+        answers = [await each.accumulate(bag(key), "b", {"kg": 2}) for each in callers]
+        assert [each.outcome for each in answers] == ["not-found", "forbidden", "forbidden"]
+    assert await bags(engine) == [(None, ["a"])]
