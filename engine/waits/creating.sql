@@ -78,7 +78,7 @@ begin
   if d.signal_key is not null then
     perform waitrow.lock_signal(c.namespace, d.signal_key, false);
     select * into e from waitrow.state where signal_key = d.signal_key and (namespace = c.namespace) is true;
-    if not found then
+    if not found and waitrow.has_old_keys() then
       select * into e from waitrow.state where id = (select waitrow.old_signal(c.namespace, d.signal_key));
     end if;
     if found then
