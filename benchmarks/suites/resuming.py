@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 import psutil
+
 from audience import Subscriber, audience, broadcast, tune_in
 from harness import Table, fresh
 from load import client
