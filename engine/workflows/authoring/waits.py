@@ -1,15 +1,20 @@
 """The waits. Their options and results are the same whichever host runs the workflow."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from ...core.keys import any_untidy
 from ...core.shapes import JsonObject
 from ...waits.options import AccumulateInput, BatchOptions, QuorumInput, WaitOptions, declare
 from ...waits.row import Status
+from ..codec import generates
 from ..deliveries import Collection, Decision, Delivery
 from ..errors import Unsupported
+from ..guard.watch import unwatched
 from ..hosts import host
+from ..moments import end_of
+from ..runtime.replay import Replay
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +32,20 @@ async def _wait(
     written = {**options, "signal_key": "" if signal_key is None else signal_key}
     # A wait that began under 0.1.0 goes on with its keys as they were written.
     is_old = any_untidy([signal_key], options.get("batch")) and current.has_recorded(written)
-    return await current.wait(written if is_old else declare(written))
+    return await current.wait(written if is_old else _declare(written))
+
+
+@unwatched
+def _declare(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    if (end := end_of(options.get("timeout"))) and options.get("deadline") is None:
+        options = {**options, "timeout": None, "deadline": end}
+    return declare(options)
+
+
+def _pinned(signal_key: str, delivery: Delivery[Any], *shapes: Any) -> Delivery[Any]:
+    if shapes != (Any, Any) and any(map(generates, shapes)) and isinstance(replay := host.get(), Replay):
+        delivery.pin(partial(replay.keep, f"wait:{signal_key}"))
+    return delivery
 
 
 @overload
@@ -51,7 +69,8 @@ async def conditional(signal_key: str, /, *unnamed: object, model: Any = Any, **
     status, value = await _wait(signal_key, unnamed, options)
     if value is None:
         return False if status == Status.EXPIRED else None
-    return Decision(value, model) if options.get("quorum") else Delivery(value, model)
+    delivery = Decision(value, model) if options.get("quorum") else Delivery(value, model)
+    return _pinned(signal_key, delivery, Any, model)
 
 
 @overload
@@ -89,4 +108,4 @@ async def conditional_accumulator(
     _, value = await _wait(
         signal_key, unnamed, {**options, "accumulate": {} if accumulate is None else accumulate}
     )
-    return None if value is None else Collection(value, item, model)
+    return None if value is None else _pinned(signal_key, Collection(value, item, model), item, model)
