@@ -40,8 +40,8 @@ class Waitrow:
     """GraphQL, /api, /mcp and the board, as an ASGI app to serve or to mount.
 
     `settings` default to the WAITROW_* variables. `workflows` run in this process. `authenticate` takes a
-    request and returns its `Caller`, in place of waitrow's tokens. `query`, `mutation` and `extensions`
-    add your own Strawberry types and extensions.
+    request and returns its `Caller`, in place of waitrow's tokens. `query`, `mutation`, `types` and
+    `extensions` add your own Strawberry types and extensions.
     """
 
     def __init__(
@@ -53,12 +53,17 @@ class Waitrow:
         query: Sequence[type] = (),
         mutation: Sequence[type] = (),
         extensions: Sequence[Callable[..., SchemaExtension]] = (),
+        types: Sequence[type] = (),
     ) -> None:
+        lists = dict(workflows=workflows, query=query, mutation=mutation, extensions=extensions, types=types)
+        for name, given in lists.items():
+            if not isinstance(given, Iterable):
+                raise SetupError(f"`{name}` takes a list, as in Waitrow({name}=[...]).")
         self.settings = settings = settings or Settings()
         self.metrics = Metrics()
         self._workflows = [*workflows]
         self._sign_in: SignIn = OwnSignIn(authenticate, settings) if authenticate else TokenSignIn(settings)
-        self._operations = Operations(settings, build_schema(query, mutation, extensions))
+        self._operations = Operations(settings, build_schema(query, mutation, extensions, types))
         self._pages = pages.routes(settings, self._sign_in.is_own)
         self._is_entered = False
         self._service: Service | None = None

@@ -15,8 +15,13 @@ begin
   begin
     execute call into answer;
   exception when invalid_sql_statement_name then
+    -- A plan takes about 150 times the memory of its text, so the texts are held to a sum as well as a count.
     for stale in
-      select p.name from pg_prepared_statements p where p.name like 'waitrow\_%' order by prepare_time desc offset 99
+      select kept.name from (
+        select p.name, count(*) over newer as place, sum(length(p.statement)) over newer as size
+        from pg_prepared_statements p where p.name like 'waitrow\_%'
+        window newer as (order by prepare_time desc rows unbounded preceding)) kept
+      where place >= 100 or size + length(statement) > 512 << 10
     loop
       execute format('deallocate %I', stale);
     end loop;

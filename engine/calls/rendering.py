@@ -7,7 +7,6 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from itertools import count
 from string import Template
 from typing import Any
@@ -20,16 +19,14 @@ from ..core.shapes import JSON, Member, Scalar, Shape, Sql, members
 from .selection import SELF, From, Pick, Rows, Selection
 
 Resolve = Callable[[str], str]  # From a `$name` to its SQL.
-STATEMENTS = 512
+Slot = tuple[Mapping[str, Any] | None, str]  # A parameter's values (None for the root's), and its name.
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     name: str
     text: str
-    slots: list[
-        tuple[Mapping[str, Any] | None, str]
-    ]  # Each parameter's values (None for the root's), and name.
+    slots: list[Slot]
     weight: int  # The most texts of unbounded length in one node.
     logged: bool
     needs: list[str]  # The fields of each parent that a link reads.
@@ -46,9 +43,24 @@ def _literal(value: object) -> str | None:
     return value.isoformat() if isinstance(value, datetime) else msgspec.json.encode(value).decode()
 
 
-@lru_cache(STATEMENTS)
 def statement(shape: Shape, rows: Rows, selection: Selection) -> Statement:
     """For a query."""
+    return _kept(selection, _query, shape, rows)
+
+
+def linked_statement(model: type, selection: Selection) -> Statement:
+    """For one link of many parents that Python already holds, which come as `$parents`."""
+    return _kept(selection, _linked, model)
+
+
+def _kept(selection: Selection, compile: Callable[..., Statement], *key: object) -> Statement:
+    """A cache of its own would keep callers' largest selections long after their requests."""
+    if (kept := selection.statements.get(key)) is None:
+        kept = selection.statements[key] = compile(*key, selection)
+    return kept
+
+
+def _query(shape: Shape, rows: Rows, selection: Selection) -> Statement:
     compiler = _Compiler(selection)
     if rows.parent is None:
         return compiler.finish(compiler.source(shape, rows, compiler.root, selection.fields, 1))
@@ -59,9 +71,7 @@ def statement(shape: Shape, rows: Rows, selection: Selection) -> Statement:
     return compiler.finish(f"(select {value} from {_fill(sql, compiler.root)} {alias})")
 
 
-@lru_cache(STATEMENTS)
-def linked_statement(model: type, selection: Selection) -> Statement:
-    """For one link of many parents that Python already holds, which come as `$parents`."""
+def _linked(model: type, selection: Selection) -> Statement:
     compiler, [pick], needs = _Compiler(selection), selection.fields, {}
 
     def resolve(name: str) -> str:
@@ -103,7 +113,7 @@ class _Compiler:
 
     def __init__(self, selection: Selection) -> None:
         self._enum_names = selection.enum_names
-        self._slots: dict[tuple[int, str], tuple[Mapping[str, Any] | None, str]] = {}
+        self._slots: dict[tuple[int, str], Slot] = {}
         self._aliases = count(1)
         self._weight = 0
         self._logged = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -70,10 +70,11 @@ class Pick:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Selection:
-    """Statements are cached by its identity, so keep one for as long as it is in use."""
+    """It holds the statements compiled for it, so keep one for as long as it is in use."""
 
     fields: tuple[Pick, ...]
     enum_names: bool = False
+    statements: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
 
 def parts(model: type) -> list[str]:

@@ -4,7 +4,8 @@ A query's JSON comes whole from the engine, and passes through. Only results and
 show, and their links are read first, a statement for each.
 """
 
-from typing import Any
+from collections.abc import Sized
+from typing import Any, TypeVar
 
 import msgspec
 from graphql import GraphQLError, located_error
@@ -17,8 +18,8 @@ from .nodes import Finders
 from .selection import Selection
 
 Path = tuple[str | int, ...]
+Text = TypeVar("Text", bound=Sized)
 encode = msgspec.json.Encoder().encode
-_NULL = msgspec.Raw(b"null")
 
 
 def model_of(selection: Selection) -> type:
@@ -38,6 +39,21 @@ async def resolve(
     return await operation.answer(engine, arguments)
 
 
+class Room:
+    """What a response may still hold. Aliases and links can repeat what the engine read and counted once."""
+
+    __slots__ = ("_left",)
+
+    def __init__(self) -> None:
+        self._left = limits.RESPONSE_BYTES
+
+    def take(self, text: Text) -> Text:
+        self._left -= len(text)
+        if self._left < 0:
+            raise LimitExceeded("One response may hold 128 MiB of JSON. Ask for fewer rows or fields.")
+        return text
+
+
 class Response:
     """The state of one response, or of one batch of deliveries."""
 
@@ -47,7 +63,7 @@ class Response:
         self._engine = engine
         self._variables = variables
         self._linked: dict[tuple[int, int], msgspec.Raw | Exception] = {}  # By a selection and a parent.
-        self._room = limits.RESPONSE_BYTES
+        self._room = Room()
         self.errors: list[GraphQLError] = []
         self.failure: Exception | None = None
 
@@ -71,7 +87,7 @@ class Response:
 
     def deliver(self, key: str, selection: Selection, value: object) -> dict[str, Any] | None:
         """A subscription's data for one value, whose links have been read."""
-        self._room, self.errors = limits.RESPONSE_BYTES, []
+        self._room, self.errors = Room(), []
         try:
             return {key: self._shown(selection, value, (key,))}
         except Exception as error:
@@ -97,11 +113,7 @@ class Response:
 
     def _shown(self, selection: Selection, value: Any, path: Path) -> Any:
         if isinstance(value, msgspec.Raw):
-            # Aliases and links can repeat what was read only once, so the engine's count is not enough.
-            self._room -= len(value)
-            if self._room < 0:
-                raise LimitExceeded("One response may hold 128 MiB of JSON. Ask for fewer rows or fields.")
-            return value
+            return self._room.take(value)
         if value is None or not selection.fields:
             return value
         if isinstance(value, list):

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import strawberry
-from graphql import ExecutionResult, GraphQLObjectType, GraphQLResolveInfo, OperationType
+from graphql import (
+    ExecutionResult,
+    GraphQLObjectType,
+    GraphQLError,
+    GraphQLResolveInfo,
+    OperationType,
+    parse,
+    specified_rules,
+    validate,
+)
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 from strawberry.dataloader import DataLoader
@@ -19,10 +28,11 @@ from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from waitrow.engine import Caller, Engine, LimitExceeded
-from waitrow.engine.interface import Link, Member
+from waitrow.engine.interface import Link, Member, limits
 
+from ..web.errors import graphql_errors
 from .nodes import TYPE_KEY, Finders
-from .response import encode, resolve
+from .response import Room, encode, resolve
 from .selection import DECLARED, Selection
 
 if TYPE_CHECKING:
@@ -40,7 +50,8 @@ class Context:
         self.engine = engine
         self.request = HTTPConnection(scope)
         self._operation = operation
-        self._loaders: dict[int, DataLoader[Any, Any]] = {}
+        self._loaders: dict[Selection, DataLoader[Any, msgspec.Raw]] = {}
+        self._room = Room()
         self._deliveries = deliveries
         self._event_cursor = ""
 
@@ -48,35 +59,61 @@ class Context:
     def caller(self) -> Caller:
         return self.engine.caller
 
+    # Strawberry's own views give a dict, and resolvers written for them expect one.
+
     def __getitem__(self, name: str) -> Any:
-        """Strawberry's own views give a dict, and resolvers written for them expect one."""
-        return vars(self)[name]
+        return self.caller if name == "caller" else vars(self)[name]
 
     def __setitem__(self, name: str, value: object) -> None:
         vars(self)[name] = value
 
-    def _loader(self, model: type, selection: Selection) -> DataLoader[Any, Any]:
-        async def load(parents: list[Any]) -> list[Any]:
+    def __contains__(self, name: str) -> bool:
+        return name == "caller" or name in vars(self)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def _decoded(self, text: msgspec.Raw) -> Any:
+        return msgspec.json.decode(self._room.take(text))
+
+    async def _linked(self, model: type, selection: Selection, parent: object) -> Any:
+        async def load(parents: list[Any]) -> list[msgspec.Raw]:
             link = selection.for_engine(self._operation.variables)
-            return [*map(msgspec.json.decode, await self.engine.render_link(model, parents, link))]
+            return await self.engine.render_link(model, parents, link)
 
-        return self._loaders.setdefault(id(selection), DataLoader(load, cache=False))
+        if selection not in self._loaders:
+            self._loaders[selection] = DataLoader(load, cache=False)
+        return self._decoded(await self._loaders[selection].load(parent))
 
 
-def resolve_field(parent: Any, info: GraphQLResolveInfo[Context], /, **arguments: Any) -> Any:
-    """The resolver of each of waitrow's own fields."""
-    declared, context = info.parent_type.fields[info.field_name].extensions[DECLARED], info.context
+def resolve_member(parent: Any, info: GraphQLResolveInfo[Context]) -> Any:
+    """The resolver of a model's own field, or of a part of a connection."""
+    declared = info.parent_type.fields[info.field_name].extensions[DECLARED]
     if isinstance(parent, dict):  # Rendered already.
         value = parent[info.path.key]
         is_enum = isinstance(declared, Member) and declared.shape.is_enum
         return declared.shape.of[value] if is_enum and value else value
-    if isinstance(declared, Member):
-        return getattr(parent, declared.name)
+    if isinstance(declared, str):
+        return getattr(parent, declared)
+    value = getattr(parent, declared.name)
+    if isinstance(value, str | dict | list) and not declared.shape.has_members:
+        text = value if isinstance(value, str) else encode(value)
+        if len(text) > limits.ID_LENGTH:  # A write's outcome must show even when there is no room.
+            info.context._room.take(text)
+    return value
+
+
+vars(resolve_member)["_is_default"] = True  # Or tracing extensions would make a span for every value.
+
+
+def resolve_field(parent: Any, info: GraphQLResolveInfo[Context], /, **arguments: Any) -> Any:
+    """The resolver of each of waitrow's root fields and links."""
+    if isinstance(parent, dict):
+        return parent[info.path.key]
+    context = info.context
     selection = context._operation.plan.at(info.parent_type, info.field_nodes)
-    if isinstance(declared, Link):
-        return context._loader(info.parent_type.extensions["strawberry-definition"].origin, selection).load(
-            parent
-        )
+    if isinstance(selection.declared, Link):
+        return context._linked(info.parent_type.extensions["strawberry-definition"].origin, selection, parent)
     return _root(context, selection, arguments)
 
 
@@ -86,9 +123,9 @@ async def _root(context: Context, selection: Selection, arguments: dict[str, Any
         return context._event_cursor
     if isinstance(finders := selection.declared, Finders):
         name, text = await finders.find(context.engine, arguments["id"], selection, operation.variables)
-        return msgspec.json.decode(text) | {TYPE_KEY: name} if name else None
+        return context._decoded(text) | {TYPE_KEY: name} if name else None
     value = await resolve(context.engine, selection, operation.variables, arguments)
-    return msgspec.json.decode(value) if isinstance(value, msgspec.Raw) else value
+    return context._decoded(value) if isinstance(value, msgspec.Raw) else value
 
 
 def subscribe_field(_root: None, info: GraphQLResolveInfo[Context], /, **_arguments: Any) -> Any:
@@ -100,12 +137,21 @@ class Planned(SchemaExtension):
     """The innermost extension. It hands over the parsed document, and takes the fast path if it can."""
 
     def on_parse(self) -> Iterator[None]:
-        self.execution_context.graphql_document = self.execution_context.context._operation.document
+        execution = self.execution_context
+        if execution.parse_options:  # An extension has set a limit of its own.
+            parse(execution.query or "", **execution.parse_options)
+        execution.graphql_document = execution.context._operation.document
         yield
 
     def on_validate(self) -> Iterator[None]:
-        if not self.execution_context.context._operation.schema.is_extended:  # It has passed every rule.
-            self.execution_context.pre_execution_errors = []
+        """The document has passed GraphQL's own rules, which leaves those that extensions have added."""
+        execution = self.execution_context
+        if execution.pre_execution_errors is None:
+            rules = [rule for rule in execution.validation_rules if rule not in specified_rules]
+            document = execution.context._operation.document
+            execution.pre_execution_errors = (
+                validate(execution.schema._schema, document, rules) if rules else []
+            )
         yield
 
     async def on_execute(self) -> AsyncIterator[None]:
@@ -149,5 +195,6 @@ class Schema(strawberry.Schema):
         self.is_extended = bool(extensions)
         self.watches_fields = any(extension._implements_resolve() for extension in self.get_extensions())
 
-    def process_errors(self, *_: Any, **__: Any) -> None:
-        """Faults are logged as they are answered, and without the data that Strawberry would quote."""
+    def process_errors(self, errors: list[GraphQLError], *_: Any, **__: Any) -> None:
+        """Logs faults before an extension can mask them, and without the data that Strawberry would quote."""
+        graphql_errors(*errors[: limits.VIOLATIONS])

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import Any
 
 import msgspec
+from graphql import GraphQLError
 from starlette.types import Scope
 
 from waitrow.engine import Engine
@@ -69,10 +70,13 @@ async def stream_extended(
             if isinstance(payload, Exception):
                 raise payload
             text, _, cursor = payload.partition("\n")
-            if text:
-                yield msgspec.json.decode(text)["data"]
-            else:
+            if not text:
                 place.skip_to(cursor)
+            elif errors := (message := msgspec.json.decode(text)).get("errors"):
+                # Its data has holes, which Strawberry would pass on as plain nulls.
+                raise GraphQLError(errors[0]["message"], extensions=errors[0].get("extensions"))
+            else:
+                yield message["data"]
 
     try:
         async with aclosing(operation.extend(engine, scope, deliveries())) as messages:

@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 from typing import Any
 
-from graphql import GraphQLInputObjectType, GraphQLObjectType, Undefined
+from graphql import GraphQLInputObjectType, GraphQLObjectType, Undefined, assert_object_type
 from strawberry.exceptions import DuplicatedTypeName
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types.field import StrawberryField
 
 from waitrow.engine import SetupError
-from waitrow.engine.interface import OPERATIONS
+from waitrow.engine.interface import OPERATIONS, Member
 
 from ..execution.selection import DECLARED
-from ..execution.stock import Schema, resolve_field, subscribe_field
+from ..execution.stock import Schema, resolve_field, resolve_member, subscribe_field
 from .nodes import bind_nodes, node_field
 from .scalars import scalars
 from .subscriptions import SUBSCRIPTIONS
-from .types import define, field_for
+from .types import bind_page_info, define, field_for
 
 _DEFINITION = "strawberry-definition"
 
 
 def build_schema(
-    query: Sequence[type] = (), mutation: Sequence[type] = (), extensions: Sequence[Any] = ()
+    query: Sequence[type] = (),
+    mutation: Sequence[type] = (),
+    extensions: Sequence[Any] = (),
+    types: Sequence[type] = (),
 ) -> Schema:
     """`query` and `mutation` are Strawberry types, whose fields join waitrow's own."""
     reads = [field_for(each) for each in OPERATIONS.values() if not each.writes]
@@ -53,6 +56,7 @@ def build_schema(
                 [field_for(each) for each in SUBSCRIPTIONS],
             ),
             extensions=extensions,
+            types=types,
             config=StrawberryConfig(scalar_map=scalars(for_users=bool(query or mutation))),
         )
     except DuplicatedTypeName as error:
@@ -60,6 +64,7 @@ def build_schema(
         raise SetupError(f"{error}, which has waitrow's types too. {remedy}") from None
     _bind(schema)
     bind_nodes(schema._schema)
+    bind_page_info(assert_object_type(schema._schema.type_map["PageInfo"]))
     return schema
 
 
@@ -79,19 +84,17 @@ def _root(name: str, description: str, fields: list[StrawberryField], theirs: Se
 def _bind(schema: Schema) -> None:
     """waitrow's fields skip Strawberry's wrappers: the engine takes GraphQL's coerced values as they are."""
     for named in schema._schema.type_map.values():
-        if isinstance(named, GraphQLInputObjectType) and _is_own(named.extensions[_DEFINITION].fields):
+        if isinstance(named, GraphQLInputObjectType):
             # Strawberry checks @oneOf in rules of its own, where graphql-core now has it built in.
             named.is_one_of = named.extensions[_DEFINITION].is_one_of
-            named.out_type = GraphQLInputObjectType.out_type  # type: ignore[method-assign]
+            if named.is_one_of:
+                named.out_type = GraphQLInputObjectType.out_type  # type: ignore[method-assign]
         for field in named.fields.values() if isinstance(named, GraphQLObjectType) else ():
-            if _DEFINITION in field.extensions and _is_own([field.extensions[_DEFINITION]]):
-                field.extensions[DECLARED] = field.extensions[_DEFINITION].metadata[DECLARED]
-                field.resolve, field.subscribe = resolve_field, subscribe_field
+            if _DEFINITION in field.extensions and DECLARED in field.extensions[_DEFINITION].metadata:
+                declared = field.extensions[DECLARED] = field.extensions[_DEFINITION].metadata[DECLARED]
+                field.resolve = resolve_member if isinstance(declared, Member | str) else resolve_field
+                field.subscribe = subscribe_field
                 for argument in field.args.values():
                     argument.out_name = argument.extensions[_DEFINITION].python_name
                     if argument.default_value is None:
                         argument.default_value = Undefined  # The function's own default applies.
-
-
-def _is_own(fields: list[StrawberryField]) -> bool:
-    return DECLARED in fields[0].metadata

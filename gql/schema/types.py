@@ -8,6 +8,9 @@ from functools import cache
 from typing import Any, Optional
 
 import strawberry
+from graphql import GraphQLObjectType
+from pydantic.alias_generators import to_snake
+from strawberry import relay
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.schema_directives import OneOf
 from strawberry.types.arguments import StrawberryArgument
@@ -30,6 +33,7 @@ from waitrow.engine.interface import (
 )
 
 from ..execution.selection import DECLARED
+from ..execution.stock import resolve_member
 from .nodes import FINDERS, NODE
 from .scalars import ANNOTATIONS
 
@@ -127,16 +131,18 @@ def _part(name: str, annotation: Any, description: str, pick: str | None = None)
     return _field(name, annotation, description, name if pick is None else pick)
 
 
-_PAGE_INFO = define(
-    type("PageInfo", (), {}),
-    "Where a page stands in its listing.",
-    [
-        _part("has_next_page", bool, "Whether more follow this page."),
-        _part("has_previous_page", bool, "Whether this page was read with `after`."),
-        _part("start_cursor", str | None, "The cursor of the first node."),
-        _part("end_cursor", str | None, "The cursor of the last node. Pass it as `after` for the next page."),
-    ],
-)
+def bind_page_info(page_info: GraphQLObjectType) -> None:
+    """The type is Strawberry's own, so that users' Relay connections can share it."""
+    page_info.description = "Where a page stands in its listing."
+    for name, description in {
+        "hasNextPage": "Whether more follow this page.",
+        "hasPreviousPage": "Whether this page was read with `after`.",
+        "startCursor": "The cursor of the first node.",
+        "endCursor": "The cursor of the last node. Pass it as `after` for the next page.",
+    }.items():
+        field = page_info.fields[name]
+        field.description, field.resolve = description, resolve_member
+        field.extensions[DECLARED] = to_snake(name)
 
 
 @cache
@@ -156,7 +162,7 @@ def _connection(node: Any) -> type:
         [
             _part("nodes", list[node], "The nodes of this page."),
             _part("edges", list[edge], "The nodes of this page, each with its cursor."),
-            _part("page_info", _PAGE_INFO, "How to get the next page.", SELF),
+            _part("page_info", relay.PageInfo, "How to get the next page.", SELF),
             _part("total_count", int, "How many there are, on all pages together."),
         ],
     )
