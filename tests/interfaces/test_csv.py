@@ -2,7 +2,6 @@ import asyncio
 import csv
 import io
 import json
-import shutil
 import subprocess
 import tracemalloc
 from dataclasses import dataclass
@@ -161,7 +160,6 @@ def test_a_cell_that_excel_would_spill_is_cut_and_says_so():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice Calc")
 async def test_a_spreadsheet_shows_each_text_as_it_was_sent(api, admin, tmp_path):
     await describe(admin)
     (tmp_path / "rows.csv").write_bytes((await api.post(SEARCH)).content)
