@@ -90,7 +90,7 @@ def delete_series(name: SeriesName) -> None:
 
 @query
 def series(*, first: First = 50, after: After = None) -> From[Page[Series]]:
-    """The series whose rows the caller can see, by name."""
+    """A page of the series whose rows the caller can see, by name, each with its template."""
     return From(
         "waitrow.visible_series($who, $after, $most)",
         cursor="waitrow.page_cursor('series', to_json($name))",

@@ -205,3 +205,10 @@ async def test_an_open_row_is_only_for_those_who_may_write_it(engine):
         answers = [await each.accumulate(bag(key), "b", {"kg": 2}) for each in callers]
         assert [each.outcome for each in answers] == ["not-found", "forbidden", "forbidden"]
     assert await bags(engine) == [(None, ["a"])]
+
+
+async def test_one_bulk_fills_many_rows(tenant):
+    await save(tenant, {"limits": {"kg": 5}, "exclusive": "parcels"}, closes="0 0 1 1 *")
+    adds = [{"by": bag(str(n % 2)), "item_key": str(n), "payload": {"kg": 2}} for n in range(300)]
+    assert {each.outcome for each in await tenant.accumulate_many(adds)} == {"accepted"}
+    assert [len(keys) for _, keys in await bags(tenant)] == [2] * 150
