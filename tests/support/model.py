@@ -67,6 +67,8 @@ class Model:
 
     def write(self, who, verb, arguments, idempotency_key=None):
         """The outcome, the row if the write succeeded, and whether the answer is a replay."""
+        if arguments.get("hold_for") and "facet" in arguments["by"]:
+            return "invalid", None, False
         at, asked, answer = self.receipts.get((who.id, idempotency_key), (-inf, None, None))
         if idempotency_key and self.now < at + 86_400:
             return (*answer, True) if asked == (verb, arguments) else ("invalid", None, False)
