@@ -16,7 +16,7 @@ fragment Run on Workflow { name: type }"""
 
 
 @workflow(roles=["bin"])
-async def sort(_):
+async def refetched(_):
     pass
 
 
@@ -34,10 +34,10 @@ async def test_node_finds_rows_and_runs_for_those_who_may_see_them(shared, tenan
     id = (await tenant.create_escalation(role="bin", accumulate={})).escalation_id
     for key in "ab":
         await tenant.accumulate({"id": id}, key)
-    await tenant.start_workflow(sort, id="run")
+    await tenant.start_workflow(refetched, id="run")
     row = {"__typename": "Escalation", "id": id, "status": "PENDING", "items": {"nodes": [{"itemKey": "a"}]}}
     assert await node(id, watch=["bin"]) == row
-    assert await node("run", roles=["bin"]) == {"__typename": "Workflow", "id": "run", "name": "sort"}
+    assert await node("run", roles=["bin"]) == {"__typename": "Workflow", "id": "run", "name": "refetched"}
     for each in (id, "run"):
         assert await node(each, roles=["other"]) is None
         assert await node(each, admin=True, namespace="elsewhere") is None
