@@ -5,6 +5,19 @@ create or replace function waitrow.call_of(entry text) returns text language sql
   select regexp_replace(entry, '^(?:sleep:)?(step:.*):\d+$', '\1')
 $$;
 
+-- Cancels a row for its own run, and notes that a retry may take it back.
+create or replace function waitrow.withdraw(e waitrow.state, c waitrow.command) returns void language plpgsql as $$
+declare
+  frees boolean := e.count > 0
+    and (e.rules ? 'exclusive' or exists (select from waitrow.nestings where container_id = e.id));
+begin
+  if (waitrow.on_cancel(e, c)).outcome = 'cancelled' then
+    update waitrow.entries set outcome = json_build_object(
+      'status', 'cancelled', 'value', null, 'withdrawn', case when frees then 'freeing' else 'whole' end)
+    where run = e.run and key = 'wait:' || e.signal_key;
+  end if;
+end $$;
+
 -- The turn after which the run was unwinding its failure, if it asked for anything then.
 create or replace function waitrow.failing_since(r waitrow.runs) returns int language sql stable as $$
   select coalesce((select turn from waitrow.entries where run = r.number and key = r.failed_on), r.unwound_from)
@@ -32,6 +45,9 @@ begin
     select coalesce(substring(key from '^step:(.*)\([0-9a-f]+\):\d+:1$'), 'the child ' || substr(key, 7))
     from waitrow.entries
     where run = r.number and asked >= since and (key like 'step:%:1' or key like 'child:%') order by turn;
+  return query
+    select format('the freeing of what %s held', substr(key, 6)) from waitrow.entries
+    where run = r.number and turn > since and key like 'wait:%' and outcome ->> 'withdrawn' = 'freeing';
   -- 0.1.0 did not note which rows a run cancelled itself, so these cannot be taken back.
   return query
     select format('the cancelling of %s', e.signal_key)
@@ -53,7 +69,7 @@ language sql stable as $$
   having count(*) > 0
 $$;
 
--- Takes back the rows that the run itself cancelled after `since`, with all that they held.
+-- Takes back the rows that the run itself cancelled after `since`, with their items, and their keys if still free.
 create or replace function waitrow.reopen_waits(r waitrow.runs, c waitrow.command, since int) returns void
 language plpgsql as $$
 declare
@@ -71,6 +87,9 @@ begin
     e.status := 'pending';
     e.settled_at := null;
     perform waitrow.save(e, c, 'updated');
+    insert into waitrow.placements (key, exclusive, namespace, escalation_id)
+    select key, e.rules ->> 'exclusive', e.namespace, e.id from waitrow.items
+    where escalation_id = e.id and position is not null and e.rules ? 'exclusive' on conflict do nothing;
   end loop;
 end $$;
 

@@ -31,8 +31,7 @@ async def forgets_await():
 
 
 async def calls_nothing():
-    while True:
-        pass
+    while True: pass  # fmt: skip  # noqa: E701
 
 
 async def catches_everything():

@@ -135,6 +135,33 @@ async def test_a_row_beside_the_failure_keeps_its_items_for_the_retry(waitrow, c
     assert (await waitrow.workflow(run.id)).result == [*"abc"]
 
 
+async def test_a_retry_names_a_row_whose_keys_were_freed_and_takes_them_back(waitrow):
+    shop, engine = Shop(), waitrow.engine
+
+    async def ship():
+        await conditional("go")
+        await shop.ship()
+
+    @workflow
+    async def flow():
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(conditional_accumulator("bin", accumulate={"exclusive": "bags"}))
+                group.create_task(ship())
+        finally:
+            await conditional("review", timeout="1m")
+
+    run = await waitrow.start(flow)
+    await engine.accumulate(BIN, "bag")
+    await engine.signal("go", {})
+    await waitrow.advance("1m")
+    shop.is_down = False
+    assert "the freeing of what bin held" in (await engine.retry_workflow(run.id)).message
+    assert (await engine.retry_workflow(run.id, force=True)).ok
+    await engine.create_escalation(signal_key="other", accumulate={"exclusive": "bags"})
+    assert (await engine.accumulate({"signal_key": "other"}, "bag")).outcome == "placed-elsewhere"
+
+
 async def test_a_handled_failure_cancels_the_rows_beside_it_once_clean_up_is_over(waitrow):
     shop = Shop()
 

@@ -135,11 +135,12 @@ class Watch:
         return self.refusal
 
     def look_at(self, frame: FrameType | None) -> None:
-        """From any thread: has the code that is running in `frame` call `check` at its next line."""
+        """From any thread: has the code that is running in `frame` call `check` at once."""
         self.is_wanted = True
         for each in stack(frame):
-            if each.f_trace is None and not _is_plumbing(each):
-                each.f_trace = _on_line
+            if each.f_trace in (None, _on_line) and not _is_plumbing(each):
+                # `while True: pass` on one line never comes to another.
+                each.f_trace, each.f_trace_opcodes = _on_line, True
 
     def check(self, frame: FrameType) -> None:
         """By the thread's own CPU time, so that a busy machine convicts no one."""
@@ -209,12 +210,13 @@ def _on_anything(frame: FrameType, event: str, arg: Any) -> None:
 
 
 def _on_line(frame: FrameType, event: str, _: object) -> Hook | None:
-    if event == "line" and (watch := _here.watch):
+    if event in ("line", "opcode") and (watch := _here.watch):
         if watch.is_wanted or watch.refusal:
             watch.check(frame)
+        frame.f_trace_opcodes = False
         if not (watch.is_strict and _hooks.get(id(frame.f_code), _NO_HOOK)[0]):
             frame.f_trace = None
-        elif set_order.takes_unsteady_order(frame):
+        elif event == "line" and set_order.takes_unsteady_order(frame):
             _stop(frame, f"this {set_order.FAULT}")
     return None  # Which leaves the frame's hook as it is.
 

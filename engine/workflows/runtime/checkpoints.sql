@@ -89,10 +89,7 @@ begin
   end loop;
   if d.cancels is not null then
     for e in select * from waitrow.lock_waits(r) where signal_key = any(d.cancels) loop
-      if (waitrow.on_cancel(e, c)).outcome = 'cancelled' then
-        update waitrow.entries set outcome = '{"status":"cancelled","value":null,"withdrawn":true}'
-        where run = r.number and key = 'wait:' || e.signal_key;
-      end if;
+      perform waitrow.withdraw(e, c);
     end loop;
   end if;
   if d.release then
