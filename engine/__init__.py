@@ -31,7 +31,18 @@ from .waits.row import Escalation, Flag, Item, Kind, Quorum, Status, Trigger, Vo
 from .webhooks.receivers import Receiver
 from .webhooks.signatures import Signature
 from .webhooks.webhooks import Delivery, DeliveryStatus, Webhook
-from .workflows.authoring.control import changed, first, now, sleep, start_child, started_by, workflow_id
+from .workflows.authoring.control import (
+    changed,
+    first,
+    now,
+    random,
+    sleep,
+    sleep_until,
+    start_child,
+    started_by,
+    uuid,
+    workflow_id,
+)
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
@@ -102,10 +113,13 @@ __all__ = [
     "current_step",
     "first",
     "now",
+    "random",
     "sleep",
+    "sleep_until",
     "start_child",
     "started_by",
     "step",
+    "uuid",
     "workflow",
     "workflow_id",
 ]

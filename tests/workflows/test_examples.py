@@ -66,6 +66,11 @@ async def test_the_manuals_time_and_concurrency(waitrow, manual):
     assert [(await waitrow.workflow(id)).result for id in ("trial", "chase")] == [30, 3]
 
 
+async def test_the_manuals_draw(waitrow, manual):
+    ticket, winner = (await waitrow.start(manual.draw, ["ann", "bob"])).result
+    assert len(ticket) == 36 and winner in ("ann", "bob")
+
+
 async def test_the_manuals_types(waitrow, manual):
     run = await waitrow.start(manual.weigh, {"id": "ship", "due": "2030-01-01"})
     await waitrow.engine.accumulate({"signal_key": "ship"}, "bag", manual.Bag(weight=4))
