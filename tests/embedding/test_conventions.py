@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from strawberry import relay
+from strawberry.dataloader import DataLoader
 from strawberry.extensions import MaskErrors, MaxTokensLimiter, ParserCache, SchemaExtension, ValidationCache
 from strawberry.extensions.tracing import OpenTelemetryExtension
 from strawberry.field_extensions import InputMutationExtension
@@ -163,6 +164,40 @@ async def test_repeats_count_against_the_response_and_spare_outcomes(database_ur
     assert [each["outcome"] for each in results] == ["ACCEPTED"] * 20
     assert sum(each["escalation"] is not None for each in results) == 4
     assert {each["extensions"]["code"] for each in written["errors"] + read["errors"]} == {"LIMIT_EXCEEDED"}
+
+
+async def test_an_extended_stream_says_when_a_delivery_is_too_large(database_url, monkeypatch):
+    async with running(database_url, extensions=[SchemaExtension]) as ask:
+        start = (await ask("{ eventCursor }"))["data"]["eventCursor"]
+        await ask(f"""mutation {{ accumulate(by: {{signalKey: "a"}}, itemKey: "big",
+            payload: {{text: "{"x" * 10_000}"}}) {{ ok }} }}""")
+        monkeypatch.setattr(limits, "RESPONSE_BYTES", 50_000)
+        aliases = " ".join(f"a{number}: payload" for number in range(20))
+        assert "LIMIT_EXCEEDED" in await ask(f'subscription {{ events(after: "{start}") {{ {aliases} }} }}')
+
+
+async def test_an_extension_gives_each_request_its_loader(database_url):
+    batches = []
+
+    async def load(keys):
+        batches.append(keys)
+        return [key * 2 for key in keys]
+
+    class Loaders(SchemaExtension):
+        def on_operation(self):
+            self.execution_context.context.doubles = DataLoader(load)
+            yield
+
+    @strawberry.type
+    class Sums:
+        @strawberry.field
+        async def double(self, info: strawberry.Info, of: int) -> int:
+            return await info.context.doubles.load(of)
+
+    async with running(database_url, query=[Sums], extensions=[Loaders]) as ask:
+        for _ in range(2):
+            assert await ask("{ a: double(of: 1) b: double(of: 2) }") == {"data": {"a": 2, "b": 4}}
+    assert batches == [[1, 2], [1, 2]]
 
 
 def test_one_type_in_place_of_a_list_is_named():

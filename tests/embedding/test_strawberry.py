@@ -57,7 +57,10 @@ async def running(url, **options):
             await api.engine.accumulate({"signal_key": name}, f"in-{name}")
 
         async def ask(query):
-            return (await client.post("/graphql", json={"query": query}, headers={"x-shop": "7"})).json()
+            is_stream = query.startswith("subscription")
+            headers = {"x-shop": "7", "accept": "text/event-stream" if is_stream else "*/*"}
+            response = await client.post("/graphql", json={"query": query}, headers=headers)
+            return response.text if is_stream else response.json()
 
         yield ask
 
