@@ -41,8 +41,8 @@ class Waitrow:
 
     `settings` default to the WAITROW_* variables. `workflows` run in this process, and with `own_loop`
     their async steps keep off your event loop. `authenticate` takes a request and returns its `Caller`,
-    in place of waitrow's tokens. `query`, `mutation`, `types` and `extensions` add your own Strawberry types
-    and extensions.
+    in place of waitrow's tokens. `query`, `mutation`, `types` and `extensions` add your own Strawberry
+    types and extensions.
     """
 
     def __init__(
