@@ -57,10 +57,9 @@ class Waitrow:
         extensions: Sequence[Callable[..., SchemaExtension]] = (),
         types: Sequence[type] = (),
     ) -> None:
-        lists = dict(workflows=workflows, query=query, mutation=mutation, extensions=extensions, types=types)
-        for name, given in lists.items():
-            if not isinstance(given, Iterable):
-                raise SetupError(f"`{name}` takes a list, as in Waitrow({name}=[...]).")
+        _require_lists(
+            workflows=workflows, query=query, mutation=mutation, extensions=extensions, types=types
+        )
         self.settings = settings = settings or Settings()
         self.metrics = Metrics()
         self._workflows, self._own_loop = [*workflows], own_loop
@@ -144,6 +143,12 @@ class Waitrow:
                 app, origins, allow_methods=["*"], allow_headers=["*"], allow_credentials=cookies
             )
         return app
+
+
+def _require_lists(**arguments: object) -> None:
+    for name, given in arguments.items():
+        if not isinstance(given, Iterable):
+            raise SetupError(f"`{name}` takes a list, as in Waitrow({name}=[...]).")
 
 
 async def _not_running(scope: Scope, receive: Receive, send: Send) -> None:

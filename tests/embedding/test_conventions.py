@@ -169,10 +169,10 @@ async def test_repeats_count_against_the_response_and_spare_outcomes(database_ur
 async def test_an_extended_stream_says_when_a_delivery_is_too_large(database_url, monkeypatch):
     async with running(database_url, extensions=[SchemaExtension]) as ask:
         start = (await ask("{ eventCursor }"))["data"]["eventCursor"]
-        await ask(f"""mutation {{ accumulate(by: {{signalKey: "a"}}, itemKey: "big",
-            payload: {{text: "{"x" * 10_000}"}}) {{ ok }} }}""")
+        await ask(f"""mutation {{ updateEscalation(by: {{signalKey: "a"}},
+            changes: {{metadata: {{text: "{"x" * 10_000}"}} }}) {{ ok }} }}""")
         monkeypatch.setattr(limits, "RESPONSE_BYTES", 50_000)
-        aliases = " ".join(f"a{number}: payload" for number in range(20))
+        aliases = " ".join(f"a{number}: changes {{ to }}" for number in range(20))
         assert "LIMIT_EXCEEDED" in await ask(f'subscription {{ events(after: "{start}") {{ {aliases} }} }}')
 
 

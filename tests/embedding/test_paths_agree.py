@@ -1,4 +1,4 @@
-"""Every field gives one answer: on the fast path, on Strawberry's executor, and from a user's own resolver."""
+"""Every field gives one answer: on the fast path, on Strawberry's executor, and from a user's resolver."""
 
 import strawberry
 from graphql import get_named_type, is_leaf_type
