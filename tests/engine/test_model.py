@@ -244,4 +244,6 @@ def test_the_engine_agrees_with_the_model(database_url):
             run_state_machine_as_test(lambda: Rows(runner.run, harness, outcomes), settings=options)
         finally:
             runner.run(stack.aclose())
-    assert set(Outcome) - outcomes == {"created", "already-exists"}  # `create` and other tests see to these.
+    # `create` and the features' own tests see to these.
+    elsewhere = {"created", "already-exists", "changed", "not-quorum", "placed-elsewhere", "cycle", "no-rule"}
+    assert set(Outcome) - outcomes == elsewhere
