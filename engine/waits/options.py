@@ -193,9 +193,8 @@ class EscalationInput(_Batch, total=False):
 
 
 def _refuse_repeats(keys: list[str], *place: str) -> None:
-    for key, count in Counter(keys).most_common(1):
-        if count > 1:
-            raise Misplaced(f"names {key!r} twice", *place)
+    if len({*keys}) < len(keys):
+        raise Misplaced(f"names {Counter(keys).most_common(1)[0][0]!r} twice", *place)
 
 
 def refuse_two_deadlines(given: Mapping[str, object]) -> None:
