@@ -7,6 +7,7 @@ import logging
 import os
 import random as chance
 import secrets
+import threading
 import time
 from dataclasses import dataclass, field, make_dataclass
 from datetime import UTC, date, datetime
@@ -162,6 +163,23 @@ async def test_what_the_collector_runs_meanwhile_is_not_the_workflows_doing(wait
         assert (await waitrow.start(flow)).error is None
     finally:
         gc.callbacks.remove(timer)
+
+
+async def test_coverage_keeps_its_hook_and_clocks_are_still_refused(waitrow):
+    traced, before = set(), threading.gettrace()
+
+    @workflow
+    async def flow():
+        await conditional(str(chance.Random(1).random()), timeout="1s")
+        return time.time()
+
+    threading.settrace(lambda frame, *_: traced.add(frame.f_code.co_name))
+    try:
+        run = await waitrow.start(flow)
+    finally:
+        threading.settrace(before)
+    await waitrow.advance("1s")
+    assert "flow" in traced and "(return time.time())" in (await waitrow.workflow(run.id)).error
 
 
 async def test_uuid_and_random_replay_and_differ_between_calls_and_runs(waitrow):
