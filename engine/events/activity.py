@@ -1,4 +1,4 @@
-"""Counts of events over time."""
+"""Counts of events over time, and how long rows take."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,16 @@ from ..core import limits
 from ..core.errors import BadInput
 from ..core.results import Violation
 from ..core.values import Duration
+from ..core.words import Word
+from ..search.filter import RowFilter
 from .event import WhichEvents
+
+
+class Grouping(Word):
+    """What activity can be split by."""
+
+    ACTOR = "Who made the change."
+    ROLE = "The role that the row had then."
 
 
 @dataclass(slots=True)
@@ -20,6 +29,7 @@ class Activity:
     """What happened in one interval."""
 
     at: Annotated[datetime, Doc("When the interval begins.")]
+    group: Annotated[str | None, Doc("With `groupBy`, the actor or role. Null for events that have none.")]
     created: Annotated[int, Doc("Rows created.")]
     added: Annotated[int, Doc("Items filled or added.")]
     removed: Annotated[int, Doc("Items removed.")]
@@ -34,17 +44,37 @@ def activity(
     *,
     window: Annotated[Duration, Doc("How far back to count.")],
     bucket: Annotated[Duration, Doc("The length of each interval. A window holds at most 1,000.")],
+    group_by: Annotated[Grouping | None, Doc("Count each actor or role apart, omitting empty ones.")] = None,
 ) -> From[list[Activity]]:
-    """Counts of events for each `bucket` of the last `window`, oldest first, empty ones included."""
+    """Counts of the events of the last `window`, for each `bucket`, oldest first, empty ones included.
+    Buckets begin on round times, so the window's ends cut the first and the last short."""
     span, width = cast(float, window), cast(float, bucket)
     if width < 0.001 or span / width > limits.PAGE:
         raise BadInput(
             Violation(["bucket"], f"must be at least 1ms, and fit the window at most {limits.PAGE} times")
         )
     return From(
-        "waitrow.activity($who, $filter, $span, $width)",
+        "waitrow.activity($who, $filter, $span, $width, $split)",
         logged=True,
         filter=filter or {},
         span=span,
         width=width,
+        split=group_by.value if group_by else "",
     )
+
+
+@dataclass(slots=True)
+class Dwell:
+    """How long one role's rows took, in seconds from creation to settling."""
+
+    role: Annotated[str | None, Doc("The role in which they settled.")]
+    count: Annotated[int, Doc("The settled rows.")]
+    p50: Annotated[float, Doc("The median.")]
+    p95: Annotated[float, Doc("The 95th percentile.")]
+    max: Annotated[float, Doc("The longest.")]
+
+
+@query
+def dwell(filter: RowFilter = None) -> From[list[Dwell]]:
+    """How long the matching rows took to settle, for each role. Pending rows do not count."""
+    return From("waitrow.dwell($who, $filter)", filter=filter or {})

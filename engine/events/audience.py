@@ -37,6 +37,7 @@ class Interest:
         self.facets = bytes(filter["facets"]) if filter.get("facets") is not None else None
         self._roles = _set(filter.get("roles"))
         self._kinds = _set(filter.get("kinds"))
+        self._actors = _set(filter.get("actors"))
         self._item_key = filter.get("item_key")
 
     def seats(self) -> list[Seat]:
@@ -85,8 +86,10 @@ class Interest:
 
     def _selects(self, event: Event) -> bool:
         """The conditions on an event itself, rather than on its row."""
-        return (self._kinds is None or event.kind in self._kinds) and (
-            self._item_key is None or event.item_key in self._item_key
+        return (
+            (self._kinds is None or event.kind in self._kinds)
+            and (self._actors is None or event.actor in self._actors)
+            and (self._item_key is None or event.item_key in self._item_key)
         )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typing_extensions import Doc, TypedDict
 
 from ..core.shapes import Sql, Uuid
-from ..core.values import FEW, MANY, Facets, Roles, RowId, Spellings, checked
+from ..core.values import FEW, MANY, Facets, Name, Roles, RowId, Spellings, checked
 from ..core.words import Word
 
 
@@ -80,6 +80,7 @@ class EventFilter(TypedDict, total=False):
     escalation_ids: Annotated[list[RowId] | None, MANY, Doc("Is on one of these rows.")]
     roles: Annotated[Roles | None, Doc("Is on a row of one of these roles.")]
     kinds: Annotated[list[EventKind] | None, FEW, Doc("Is of one of these kinds.")]
+    actors: Annotated[list[Name] | None, MANY, Doc("Was made by one of these people or stations.")]
     item_key: Annotated[Spellings | None, Doc("Concerns this item key, in any spelling.")]
     facets: Annotated[Facets | None, Doc("Is on a row whose metadata contains this object.")]
 

@@ -13,13 +13,14 @@ from waitrow.events v left join waitrow.escalations e on e.id = v.escalation_id;
 create or replace function waitrow.matching_events(who jsonb, f jsonb) returns setof waitrow.log
 language sql stable as $$
   select * from waitrow.log v
-  where waitrow.only_keys(f, '{escalation_ids,roles,kinds,item_key,facets}')
+  where waitrow.only_keys(f, '{escalation_ids,roles,kinds,actors,item_key,facets}')
     and v.namespace = who ->> 'namespace'
     and (not who ? 'sees' or v."current_role" = any(waitrow.texts(who -> 'sees')) or v.owner = who ->> 'actor')
     and (f ->> 'escalation_ids' is null or v.escalation_id = any(waitrow.texts(f -> 'escalation_ids')::uuid[]))
     and (f ->> 'roles' is null
          or v.role = any(waitrow.texts(f -> 'roles')) or v.previous_role = any(waitrow.texts(f -> 'roles')))
     and (f ->> 'kinds' is null or v.kind = any(waitrow.texts(f -> 'kinds')))
+    and (f ->> 'actors' is null or v.actor = any(waitrow.texts(f -> 'actors')))
     and (f ->> 'item_key' is null or v.item_key = any(waitrow.texts(f -> 'item_key')))
     and (f ->> 'facets' is null or exists (
       select from waitrow.escalations e where e.id = v.escalation_id and waitrow.contains(e, f -> 'facets')))

@@ -207,7 +207,7 @@ async def test_history_and_activity(shared, tenant, token):
       escalation(by: {signalKey: "bin"}) { history(first: 3, after: $after) {
         totalCount nodes { topic itemKey removed count } pageInfo { endCursor hasNextPage } } } }"""
     async with subscriber("sse", shared, watcher, live) as stream:
-        assert await stream.next() == [dict.fromkeys(counts, 0)] * 2
+        assert await stream.next() == [dict.fromkeys(counts, 0)] * 3
         by = await row(tenant, signal_key="bin", role="bin", accumulate={"max": 2})
         await tenant.accumulate(by, "a")
         await tenant.remove_item(by, "a")
