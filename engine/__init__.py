@@ -20,6 +20,7 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
+from .events.activity import Grouping
 from .events.event import Change, Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
@@ -68,6 +69,7 @@ __all__ = [
     "Flag",
     "Form",
     "FormResult",
+    "Grouping",
     "Item",
     "KeyFormat",
     "Kind",

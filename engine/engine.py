@@ -82,6 +82,7 @@ class Engine(Session):
     queues = aggregates.queues
 
     # Events
+    dwell = activity.dwell
     activity = activity.activity
     events = log.events
     history = log.history
