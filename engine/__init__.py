@@ -5,6 +5,7 @@ from .actions.stations import Station
 from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.labels import SeriesKey
 from .containers.placements import Placement
 from .containers.series import Series
 from .core.caller import Caller
@@ -90,6 +91,7 @@ __all__ = [
     "Schedule",
     "Selector",
     "Series",
+    "SeriesKey",
     "SetupError",
     "Signature",
     "Station",
