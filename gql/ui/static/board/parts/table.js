@@ -7,9 +7,11 @@ import { ago, badge, bar, clip, countdown, number, plural, words } from "./widge
 
 // Never `metadata` or `envelope`: they grow with a row's collection.
 export const ROW = `id signalKey kind status role type priority description count max remaining
-  assignedTo claimedUntil createdAt expiresAt settledAt`;
+  assignedTo claimedUntil createdAt expiresAt settledAt series { name key }`;
 
-export const title = (row) => clip(row.description || row.signalKey || `Row ${row.id.slice(-8)}`, 300);
+const inSeries = ({ description, series }) => series && `${clip(description || series.name, 100)} · ${series.key}`;
+export const title = (row) =>
+  clip(inSeries(row) || row.description || row.signalKey || `Row ${row.id.slice(-8)}`, 300);
 export const kind = (row) => (row.kind === "SINGLE" ? "Single answer" : words(row.kind));
 export const isCollection = (row) => ["BATCH", "ACCUMULATOR"].includes(row.kind);
 export const capacity = (row) => (row.remaining == null ? row.max : row.count + row.remaining);
@@ -20,7 +22,7 @@ export const isClaimed = (row) =>
  * `selection`, if given, adds checkboxes: it has `allows(row)`, `has(row)` and `set(rows, on)`. `left` holds the rows
  * that have left a steady list, whose status is no longer known.
  */
-export function table(rows, { selection, left } = {}) {
+export function table(rows, { selection, left, hrefOf = rowHref } = {}) {
   const choices = selection ? rows.filter(selection.allows) : [];
   const tick = (label, some) =>
     some.length > 0 &&
@@ -49,7 +51,7 @@ export function table(rows, { selection, left } = {}) {
           selection && h("td.tick", tick(`Select ${title(row)}`, [row].filter(selection.allows))),
           h(
             "td.row",
-            h("a", { href: rowHref(row.id) }, title(row)),
+            h("a", { href: hrefOf(row.id) }, title(row)),
             h("small", [kind(row), row.type, `priority ${row.priority}`].filter(Boolean).join(" · ")),
           ),
           h("td.role", row.role != null && h("span.tag", row.role)),
