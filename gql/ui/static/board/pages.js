@@ -9,6 +9,10 @@ export const PAGES = [
   { path: "/", view: "queues", nav: "Queues" },
   { path: "/rows", view: "rows", nav: "Rows" },
   { path: "/rows/:id", view: "row" },
+  { path: "/stations", view: "stations", nav: "Stations", who: "writers" },
+  { path: "/stations/:name", view: "station", bare: true },
+  { path: "/containers", view: "containers", nav: "Containers" },
+  { path: "/containers/:id", view: "container" },
   { path: "/workflows", view: "workflows", nav: "Workflows", who: "writers" },
   { path: "/workflows/:id", view: "workflow" },
 ];

@@ -13,7 +13,7 @@ const KEY_LIFE_MS = 23 * 3600_000; // the server remembers an idempotency key fo
 
 // One storage key for each write, so that two tabs never overwrite each other's.
 const HOME = new URL(".", location.href).pathname;
-const [ENTRY, LEASE] = [`waitrow.outbox:${HOME}:`, `waitrow.sending:${HOME}:`];
+const [ENTRY, LEASE, MEMORY] = ["outbox", "sending", "remembered"].map((name) => `waitrow.${name}:${HOME}:`);
 const TAB = newKey();
 
 const entries = new Map();
@@ -28,8 +28,8 @@ export function sendAs(me) {
 
 /**
  * Queues a mutation of one field that takes `$idempotencyKey`. `label` names it to people, and `place` is the address
- * of the page that shows its answer. If an answer has `remember`, as a station's may, that joins the `inputs` of the
- * writes that wait behind it at the same place.
+ * of the page that shows its answer. An answer's `remember`, as from a station, joins the `inputs` of the later writes
+ * at that place, until another replaces it.
  */
 export function post({ mutation, variables, label, place }) {
   const entry = { ...draft(label, place), mutation, variables: JSON.stringify(variables) };
@@ -57,6 +57,10 @@ export function takeAnswers(place, hear) {
 }
 eachDraw(() => hearers.clear());
 
+/** The last `remember` that was answered at `place`. It outlasts the tab, as the writes that need it do. */
+export const remembered = (place) => parse(localStorage.getItem(memoryKey({ ...sender, place })) ?? "null");
+export const forgetRemembered = (place) => localStorage.removeItem(memoryKey({ ...sender, place }));
+
 export const waiting = () => own().filter((entry) => !entry.result);
 export const refusedElsewhere = () => own().filter((entry) => entry.result && !hearers.has(entry.place));
 
@@ -73,6 +77,7 @@ export function discard(some) {
 
 const isOwn = (entry) => entry.sender === sender?.sender;
 const own = () => [...entries.values()].filter(isOwn).sort((a, b) => a.at - b.at || a.id.localeCompare(b.id));
+const memoryKey = ({ sender, place }) => MEMORY + sender + place;
 const refusal = (outcome, message) => ({ ok: false, outcome, message, violations: [] });
 
 // Later than all before it, even if the clock is put back.
@@ -96,7 +101,7 @@ function drop(entry, reason) {
 // Even a success is stored for a moment, which is how the tab that posted it hears from the tab that sent it.
 function settle({ mutation, variables, ...entry }, result) {
   const answered = { ...entry, result };
-  if (result.remember) passOn(entry, result.remember);
+  if (result.remember) remember(entry, result.remember);
   try {
     store(answered);
   } catch {
@@ -107,12 +112,17 @@ function settle({ mutation, variables, ...entry }, result) {
   announce(answered);
 }
 
-function passOn({ id, place }, remember) {
-  for (const later of waiting().filter((other) => other.place === place && other.id !== id)) {
-    const variables = parse(later.variables);
-    later.variables = JSON.stringify({ ...variables, inputs: { ...variables.inputs, ...remember } });
-    keep(ENTRY + later.id, later);
-  }
+// If the storage is full, no memory is safer than the last bin's.
+function remember(entry, values) {
+  localStorage.removeItem(memoryKey(entry));
+  keep(memoryKey(entry), values);
+}
+
+// What is sent is fixed at the first try, since a repeat must be the very same write.
+function seal(entry) {
+  const [variables, memory] = [parse(entry.variables), remembered(entry.place)];
+  if (memory) entry.variables = JSON.stringify({ ...variables, inputs: { ...variables.inputs, ...memory } });
+  keep(ENTRY + entry.id, Object.assign(entry, { triedAt: Date.now() }));
 }
 
 function announce(entry) {
@@ -142,7 +152,7 @@ function send(entry) {
       "UNCONFIRMED",
       "This was sent a day or more ago, and no answer came. Check whether it landed.",
     );
-  if (!entry.triedAt) keep(ENTRY + entry.id, Object.assign(entry, { triedAt: Date.now() }));
+  if (!entry.triedAt) seal(entry);
   const variables = { ...parse(entry.variables), idempotencyKey: entry.id };
   return mutate(entry.mutation, variables, { retrySeconds: 0 });
 }

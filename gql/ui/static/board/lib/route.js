@@ -23,6 +23,7 @@ export function href(path, params = {}) {
 }
 
 export const rowHref = (id) => href(`/rows/${encodeURIComponent(id)}`);
+export const containerHref = (id) => href(`/containers/${encodeURIComponent(id)}`);
 export const workflowHref = (id) => href(`/workflows/${encodeURIComponent(id)}`);
 
 /** This page, with some of its filters changed. */

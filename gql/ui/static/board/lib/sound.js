@@ -11,4 +11,6 @@ export function tone(frequency, seconds, type = "sine") {
   note.stop(audio.currentTime + seconds);
 }
 
+export const beep = () => tone(1320, 0.08);
+export const chime = () => tone(880, 0.45);
 export const buzz = () => tone(180, 0.3, "square");

@@ -3,8 +3,9 @@
 import { steady } from "../lib/aim.js";
 import { RESULT } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { rowHref } from "../lib/route.js";
+import { containerHref, rowHref } from "../lib/route.js";
 import { act, action } from "./actions.js";
+import { relocate } from "./relocate.js";
 import { title } from "./table.js";
 import { ago, button, empty, number, summary } from "./widgets.js";
 
@@ -36,13 +37,22 @@ export function items(id) {
         ),
         byline(item),
         writable &&
+          action("Move", () => relocate(row, item.itemKey), {
+            name: `Move ${item.itemKey}`,
+            class: "quiet",
+            disabled: left.has(item),
+          }),
+        writable &&
           action("Remove", () => remove(item.itemKey), {
             name: `Remove ${item.itemKey}`,
             class: "quiet",
             disabled: left.has(item),
           }),
       );
-    return h("ul.items", shown.map(line));
+    return [
+      h("ul.items", shown.map(line)),
+      h("footer", h("a", { href: containerHref(id) }, "Manifest and corrections")),
+    ];
   };
 }
 

@@ -1,0 +1,140 @@
+// The dialog that moves an item out of an open container, or corrects a closed one.
+
+import { RESULT } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h, redraw, submitted } from "../lib/dom.js";
+import { takeScans } from "../lib/scans.js";
+import { inLocalTime } from "../lib/time.js";
+import { write } from "./actions.js";
+import { dialog } from "./dialog.js";
+import { CONTAINER, brief } from "./gauges.js";
+import { title } from "./table.js";
+import { toast } from "./toasts.js";
+import { button, clip, trouble } from "./widgets.js";
+
+const LISTED = 200;
+const OPEN = `query Destinations($filter: Filter) {
+  escalations(filter: $filter, orderBy: [{ field: CREATED_AT, descending: true }], first: ${LISTED}) {
+    nodes { ${CONTAINER} }
+    pageInfo { hasNextPage }
+  }
+}`;
+const NAMED = `query Destination($by: Selector!) { escalation(by: $by) { ${CONTAINER} } }`;
+const MOVE = `mutation Move($id: ID!, $to: Selector!, $itemKey: String!, $idempotencyKey: String) {
+  moveItem(from: { id: $id }, to: $to, itemKey: $itemKey, idempotencyKey: $idempotencyKey) { ${RESULT} }
+}`;
+export const CORRECT = `mutation Correct(
+  $id: ID!, $to: Selector, $itemKey: String!, $reason: String!, $idempotencyKey: String
+) {
+  correctItem(by: { id: $id }, to: $to, itemKey: $itemKey, reason: $reason, idempotencyKey: $idempotencyKey) {
+    ${RESULT} escalation { ${CONTAINER} }
+  }
+}`;
+
+const NOWHERE = { id: "nowhere", name: "Nowhere", detail: "Only take it out" };
+const choiceOf = (row) => ({ id: row.id, to: { id: row.id }, name: title(row), detail: brief(row) });
+
+/** Resolves to whether the item has left `row`. */
+export function relocate(row, itemKey) {
+  const isClosed = row.status !== "PENDING";
+  const typed = { search: "", reason: "" };
+  let chosen = null;
+  let scanned = false;
+  let problem = null;
+  let busy = false;
+  let tries = 0; // The list holds still, and is read again only after a refusal.
+
+  function search(text, isScan = false) {
+    [typed.search, scanned, chosen, problem] = [text, isScan, null, null];
+  }
+
+  async function send(choice, close) {
+    if (busy) return;
+    if (!choice) return (problem = "Choose where it goes.");
+    if (isClosed && !typed.reason.trim()) return (problem = "Say why, for the record.");
+    busy = true;
+    const variables = { id: row.id, to: choice.to, itemKey };
+    const result = await (isClosed
+      ? write(CORRECT, { ...variables, reason: typed.reason })
+      : write(MOVE, variables));
+    busy = false;
+    tries++;
+    problem = result.ok ? null : inLocalTime(result.message);
+    // The dialog may have been closed meanwhile.
+    if (!result.ok) return document.querySelector("dialog .relocate") ? redraw() : toast(result.message, false);
+    toast(choice.to ? `Moved ${itemKey} to ${choice.name}.` : `Took ${itemKey} out.`);
+    close(true);
+  }
+
+  return dialog(`${isClosed ? "Correct" : "Move"} ${itemKey}`, (close) => {
+    takeScans((code) => search(code, true));
+    const { found, exact, source } = destinations(row, typed.search.trim(), tries);
+    if (scanned && exact) [chosen, scanned] = [exact.id, false];
+    const choices = isClosed ? [NOWHERE, ...found] : found;
+    const option = (choice) =>
+      h(
+        "label",
+        { key: choice.id },
+        h("input", { type: "radio", name: "to", checked: choice.id === chosen, onclick: () => choose(choice) }),
+        h("span", choice.name, h("small", choice.detail)),
+      );
+    const choose = (choice) => ([chosen, problem] = [choice.id, null]);
+    const field = (label, props) => h("label.field", label, h("input", { autocomplete: "off", ...props }));
+    const choice = choices.find(({ id }) => id === chosen);
+    return h(
+      "form.form.relocate",
+      { onsubmit: submitted(() => send(choice, close)), novalidate: true },
+      h(
+        "p",
+        `It is in ${title(row)}`,
+        isClosed ? ", which is closed. What that delivered will not change." : ". Its details go with it.",
+      ),
+      field("Find a container", {
+        type: "search",
+        placeholder: "Scan or type its name or key",
+        autofocus: true,
+        value: typed.search,
+        oninput: ({ target }) => search(target.value),
+      }),
+      h(
+        "fieldset.choices",
+        h("legend.unseen", "Where it goes"),
+        choices.map(option),
+        trouble(source) || (found.length === 0 && h("small", "No other open container matches.")),
+        source.data?.escalations.pageInfo.hasNextPage &&
+          h("small", `Only the newest ${LISTED} are listed. Find any other by its whole key.`),
+      ),
+      isClosed &&
+        field("Reason", {
+          value: typed.reason,
+          oninput: ({ target }) => ([typed.reason, problem] = [target.value, null]),
+        }),
+      problem && h("div.problem", { role: "alert" }, problem),
+      h(
+        "div.actions",
+        button("Leave it", () => close(false)),
+        h("button.solid", { "aria-disabled": busy && "true" }, isClosed ? "Correct" : "Move"),
+      ),
+    );
+  });
+}
+
+/** The open containers that are like `row` and match `text`, after any other that has it as its key. */
+function destinations(row, text, revision) {
+  const alike = row.series ? { facets: { series: row.series.name } } : row.role ? { roles: [row.role] } : {};
+  const source = load(OPEN, { filter: { kinds: ["ACCUMULATOR"], statuses: ["PENDING"], ...alike } }, revision);
+  const series = row.series && { name: row.series.name, key: text };
+  const lookups = text ? [{ signalKey: text }, series && { series }].filter(Boolean) : [];
+  const answers = lookups.map((by) => load(NAMED, { by }, revision).data);
+
+  const takes = (other) => other?.kind === "ACCUMULATOR" && other.status === "PENDING" && other.id !== row.id;
+  const matches = (other) => `${title(other)} ${other.signalKey ?? ""}`.toLowerCase().includes(text.toLowerCase());
+  const exact = answers.map((answer) => answer?.escalation).find(takes);
+  const listed = (source.data?.escalations.nodes ?? []).filter((other) => takes(other) && other.id !== exact?.id);
+  const found = [...(exact ? [exact] : []), ...listed.filter(matches)].map(choiceOf);
+  if (series && answers[1]?.escalation === null && !exact) {
+    const name = clip(`${row.description || series.name} · ${text}`, 120);
+    found.push({ id: `new ${text}`, to: { series }, name, detail: "Opens a new one" });
+  }
+  return { found, exact, source };
+}

@@ -1,0 +1,86 @@
+// What a station says about one scan, large enough to read at arm's length.
+
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { show } from "../lib/json.js";
+import { inLocalTime } from "../lib/time.js";
+import { gauges } from "./gauges.js";
+import { isCollection, title } from "./table.js";
+import { clip, summary, words } from "./widgets.js";
+
+const ADDS = ["accumulate", "reciprocalAdd"];
+const DONE = { accumulate: "Put in", reciprocalAdd: "Put in", moveItem: "Move to", removeItem: "Take out of" };
+const REFUSED = {
+  NO_RULE: "Unknown code",
+  DUPLICATE_ITEM: "Duplicate",
+  PLACED_ELSEWHERE: "Already placed",
+  ITEM_ABSENT: "Not in there",
+  INVALID: "Not accepted",
+  FORBIDDEN: "Not allowed",
+  ALREADY_RESOLVED: "Closed",
+  ALREADY_EXPIRED: "Closed",
+  ALREADY_CANCELLED: "Cancelled",
+};
+const HOLDERS = `query Holders($itemKey: String!) {
+  whereIs(itemKey: $itemKey) { nodes { path { id description signalKey series { name key } } } }
+}`;
+const LONG = 14; // letters that fit a phone's width in the largest type
+
+export const rowOf = ({ result }) => result.write?.escalation;
+export const keyOf = ({ result, label }) => result.itemKey ?? label;
+export const canUndo = ({ result, undone }) =>
+  result.ok && !undone && ADDS.includes(result.action) && result.write?.escalationId != null;
+
+/** `headline` is what to read first, and `lead` goes above it. */
+export function wording(scan) {
+  const [{ ok, outcome, action, remember }, row] = [scan.result, rowOf(scan)];
+  if (!ok) return { tone: "refused", lead: "Refused", headline: REFUSED[outcome] ?? words(outcome) };
+  if (outcome === "HELD") return { tone: "waiting", lead: "Its row does not exist yet", headline: "Held" };
+  if (scan.undone) return { tone: "undone", lead: `Take it out${row ? ` of ${title(row)}` : ""}`, headline: "Undone" };
+  if (row) {
+    const lead = DONE[action] ?? words(outcome);
+    const kind = row.series ? ` ${clip(row.description || row.series.name, 60)}` : "";
+    return { tone: "ok", lead: lead + kind, headline: row.series?.key ?? title(row) };
+  }
+  const values = action ? [] : Object.values(remember ?? {}).map(show);
+  if (values.length) return { tone: "noted", lead: "Now using", headline: values.join(" · ") };
+  return { tone: "noted", lead: summary(remember) || "Done", headline: words(outcome) };
+}
+
+export const panel = ({ key, tone, lead, headline }, ...rest) =>
+  h(
+    "div.panel",
+    { key, class: tone },
+    h("p.lead", lead),
+    h("strong.headline", { class: headline.length > LONG && "long" }, clip(headline, 80)),
+    rest,
+  );
+
+/** `row` is the scan's row as it is now. */
+export function verdict(scan, row) {
+  const { ok } = scan.result;
+  return panel(
+    { ...wording(scan), key: scan.id },
+    h("code", clip(keyOf(scan), 140)),
+    !ok && h("p.why", why(scan)),
+    news(scan) && h("p.news", news(scan)),
+    // Changes that others make to the row are not read out over the verdict.
+    ok && row && isCollection(row) && h("div", { "aria-live": "off" }, gauges(row)),
+  );
+}
+
+/** What a person must do about the container itself. An item that does not fit opens the next of a series. */
+export function news(scan) {
+  const { ok, outcome, write } = scan.result;
+  if (!ok || scan.undone || rowOf(scan)?.kind !== "ACCUMULATOR") return null;
+  if (outcome === "COMPLETED") return "Now full, and closed";
+  return outcome === "ACCEPTED" && rowOf(scan).series && write.count === 1 ? "Start a new one" : null;
+}
+
+// The server names the holder by its id, which means nothing on the floor.
+function why(scan) {
+  const message = scan.result.message ?? "";
+  const places = scan.result.outcome === "PLACED_ELSEWHERE" && load(HOLDERS, { itemKey: keyOf(scan) }, scan.id);
+  const path = places?.data?.whereIs.nodes.find(({ path }) => message.includes(path.at(-1).id))?.path;
+  return path ? `It is in ${path.toReversed().map(title).join(", in ")}.` : inLocalTime(message);
+}

@@ -1,0 +1,125 @@
+"""The Station page: where a scan goes, and taking it back."""
+
+import pytest
+from browser.driving import button, double_click, held, ready_to_scan, scan, type_by_hand, writes
+from browser.usable import assert_usable
+from playwright.async_api import expect
+
+from support import until
+
+BERLIN = {"series": {"name": "bags", "key": "Berlin"}}
+RECORD_TONES = """() => {
+  window.tones = [];
+  const { start } = OscillatorNode.prototype;
+  OscillatorNode.prototype.start = function () { tones.push(this.frequency.value); start.call(this); };
+}"""
+
+
+def add(by, item_key, **more):
+    return {"write": "accumulate", "arguments": {"by": by, "itemKey": item_key, **more}}
+
+
+@pytest.fixture
+async def station(board, tenant):
+    """A sorter: "P1-Berlin" goes into Berlin's bag, and "BIN:a" chooses the bin for any "B…" after it."""
+    rules = {"max": 3, "limits": {"kg": 20}, "exclusive": "parcels"}
+    await tenant.save_series("bags", {"role": "bin", "description": "Bag", "accumulate": rules})
+    sort = add({"series": {"name": "bags", "key": "{city}"}}, "{parcel}", payload={"kg": "{inputs.kg}"})
+    saved = await tenant.save_station(
+        "door 1",
+        "bin",
+        [
+            {"pattern": r"(?P<parcel>P\d+)-(?P<city>.+)", "action": sort},
+            {"pattern": r"BIN:(?P<bin>\w+)", "remember": {"bin": "{bin}"}},
+            {"pattern": r"B\d+", "action": add({"signalKey": "{inputs.bin}"}, "{code}")},
+        ],
+    )
+    assert saved.ok, saved
+    page = await board("/stations", roles=["bin"])
+    await page.get_by_role("link", name="door 1").press("Enter")
+    await ready_to_scan(page)
+    await page.get_by_label("kg").fill("2,5")
+    return page
+
+
+async def says(page, headline, *details):
+    await expect(page.locator(".headline")).to_have_text(headline)
+    for detail in details:
+        await expect(page.locator(".panel")).to_contain_text(detail)
+
+
+async def test_a_scan_says_where_it_goes_in_sight_and_sound(station, tenant):
+    await station.evaluate(RECORD_TONES)
+    await scan(station, "P1-Berlin")
+    await says(station, "Berlin", "Put in Bag", "Start a new one", "1 of 3 items", "2.5 of 20 kg")
+    await tenant.accumulate(BERLIN, "stray", {"kg": 4})
+    await says(station, "Berlin", "2 of 3 items", "6.5 of 20 kg")
+    await tenant.remove_item(BERLIN, "stray")
+    await scan(station, "P2-Berlin")
+    await says(station, "Berlin", "P2", "5 of 20 kg")
+    await scan(station, "P3-Berlin")
+    await says(station, "Berlin", "Now full, and closed")
+    await assert_usable(station, "station")
+
+    await scan(station, "P4-<b>Ulm</b>")
+    await says(station, "<b>Ulm</b>")
+    await scan(station, "???", "P1-Munich")
+    await says(station, "Already placed", "It is in Bag · Berlin.")
+    await expect(station.get_by_label("Refused scans").locator("li")).to_have_count(2)
+    await expect(button(station, "Undo")).to_be_disabled()
+    await assert_usable(station, "station-refused")
+    opened, accepted, closed, _, refused, _ = await station.evaluate("tones")
+    assert opened == closed and len({accepted, closed, refused}) == 3
+
+
+async def test_undo_takes_out_one_item_even_of_a_bag_that_it_closed(station, tenant):
+    await scan(station, "P1-Berlin", "P2-Berlin")
+    await says(station, "Berlin", "2 of 3")
+    bag = (await tenant.escalation(BERLIN)).id
+    sent = writes(station)
+    await double_click(button(station, "Undo P2"), lambda: says(station, "Undone", "1 of 3", "2.5 of 20"))
+    assert (len(sent), await held(tenant, bag)) == (1, ["P1"])
+
+    await scan(station, "P3-Berlin", "P4-Berlin")
+    await says(station, "Berlin", "Now full, and closed")
+    await button(station, "Undo P1").click()
+    await expect(station.get_by_role("dialog")).to_contain_text("P1, in Bag · Berlin")
+    await button(station, "Take it out").click()
+    await says(station, "Undone", "P1", "2 of 3")
+    assert await held(tenant, bag) == ["P3", "P4"]
+
+
+async def test_the_chosen_bin_holds_through_an_outage_and_a_reload(station, create, tenant):
+    old, new = [await create(signal_key=name, accumulate={}) for name in ("old", "new")]
+    await scan(station, "BIN:old", "B01")
+    await says(station, "old", "Put in", "1 item")
+
+    await station.route(
+        "**/graphql",
+        lambda route: route.abort() if "mutation" in route.request.post_data else route.fallback(),
+    )
+    await scan(station, "B02", "BIN:new", "B03")
+    await says(station, "Sending…", "3 scans with no answer yet")
+    await assert_usable(station, "station-waiting")
+    await station.reload()
+    await station.unroute("**/graphql")
+    await until(lambda: held(tenant, new))
+    await expect(station.locator(".memory")).to_contain_text("bin: new")
+    await type_by_hand(station, "B4\n")
+    await says(station, "new", "2 items")
+    assert [await held(tenant, bin) for bin in (old, new)] == [["B01", "B02"], ["B03", "B4"]]
+
+    await button(station, "Forget").click()
+    await scan(station, "B05")
+    await says(station, "Not accepted", "inputs.bin")
+
+
+async def test_it_says_at_once_that_scans_will_be_refused(board, tenant):
+    await tenant.save_station("dock", "bin", [{"remember": {"last": "{code}"}}])
+    page = await board("/stations", watch=["bin"])
+    await expect(page.get_by_role("link", name="dock")).to_contain_text("only watch")
+    await assert_usable(page, "stations")
+    await page.get_by_role("link", name="dock").click()
+    await says(page, "Not allowed")
+    await page.goto(page.url.replace("dock", "gone"))
+    await says(page, "No such station")
