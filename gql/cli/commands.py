@@ -151,7 +151,8 @@ def _demo_settings(context: Context) -> "Settings":
     real = ("_url", "_secret", "_issuer", "_audience", "_claim", "_role")
     defaults = {name: field.default for name, field in Settings.model_fields.items() if name.endswith(real)}
     settings = _settings(context, **defaults)
-    return settings.model_copy(update=defaults | {"data_dir": settings.data_dir / "demo"})
+    own = {"data_dir": settings.data_dir / "demo", "resume_seconds": 1800}  # Its events go with its rows.
+    return settings.model_copy(update=defaults | own)
 
 
 def _settings(context: Context, **fixed: Any) -> "Settings":

@@ -50,7 +50,7 @@ def demo(settings: Settings) -> None:
 
         async def play() -> None:
             print("\nwaitrow is running. These links are signed in; Ctrl-C stops it.")
-            print("Now and then an order fails on purpose, and is logged here. Retry it from the board.\n")
+            print("A pickup fails on purpose, and is logged here. Retry it from the board.\n")
             for title, link in links(server.url_of(listener), Authenticator(settings)):
                 print(f"{title}:\n  {link}\n", flush=True)
             await keep_moving(api.engine)
