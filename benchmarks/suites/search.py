@@ -11,6 +11,7 @@ from harness import Table, ok, progress, spread, verdict
 from support.postgres import execute
 from waitrow.engine import Caller, Engine
 
+ADMIN = Caller(admin=True)
 MEMBER = Caller(id="ann", roles=("huge", "small-0"))
 
 
@@ -37,7 +38,34 @@ async def selects(engine, order):
     assert row.signal_key == f"bin-{order}", row
 
 
+def pages(filter=None, *order, namespace="default", deep=False):
+    """An admin's page, which must be full. A field that starts with `-` descends. A deep page starts midway."""
+    order_by = [{"field": field.lstrip("-"), "descending": field[0] == "-"} for field in order] or None
+
+    async def search(engine, _):
+        admin = engine.acting_as(Caller(admin=True, namespace=namespace))
+        after = None
+        if deep:
+            middle = {"types": ["rare"]}
+            after = (await admin.escalations(middle, order_by=order_by, first=9, include=())).end_cursor
+        page = await admin.escalations(filter, order_by=order_by, first=15, after=after, include=())
+        assert page.has_next_page, page
+
+    return search
+
+
+def reads(name, *arguments, caller=ADMIN, **options):
+    async def search(engine, _):
+        found = await getattr(engine.acting_as(caller), name)(*arguments, **options)
+        assert getattr(found, "nodes", found), name
+
+    return search
+
+
 MAIN = {"site": "main"}
+ORDERS = [
+    sign + field for field in ("priority", "created_at", "expires_at", "settled_at") for sign in ("", "-")
+]
 SEARCHES = {
     "Queue page, the huge role": finds(50, lambda _: {"roles": ["huge"]}),
     "Queue page, a small role": finds(50, lambda _: {"roles": ["small-0"]}),
@@ -50,6 +78,36 @@ SEARCHES = {
     "claimNext, the huge role": claims({"roles": ["huge"]}),
     "claimNext, a small role": claims({"roles": ["small-0"]}),
     "claimNext, the common facet": claims({"roles": ["huge"], "facets": MAIN}),
+    "No filter": pages(),
+    "No filter, as a member": reads("escalations", caller=MEMBER),
+    "No filter, as an owner": reads("escalations", caller=Caller(id="rare")),
+    "A small namespace": pages(namespace="small"),
+    "A small namespace, newest first": pages({}, "-created_at", namespace="small"),
+    "A role's past": pages({"roles": ["small-0"], "statuses": ["cancelled"]}),
+    "A rare status": pages({"statuses": ["expired"]}),
+    "By entity": reads("escalations", {"entity": "entity-500"}),
+    **{
+        f"By {name}, {value}": pages({name: [value] if name.endswith("s") else value})
+        for name in ("types", "subtypes", "assigned_to", "owner")
+        for value in ("rare", "common")
+    },
+    "A selective range": pages({"ranges": [{"key": "order", "gte": 1000, "lt": 1100}]}),
+    "A wide range": pages({"ranges": [{"key": "order", "gte": 0}]}),
+    "A rare key": pages({"has_keys": ["rare"]}),
+    "A common key": pages({"has_keys": ["site"]}),
+    **{f"Ordered by {order}": pages({}, order) for order in ORDERS},
+    **{f"A deep page, by {order}": pages({}, order, deep=True) for order in ORDERS},
+    **{
+        f"A queue, by {order}": pages({"roles": ["huge"], "statuses": ["pending"]}, order) for order in ORDERS
+    },
+    "facetKeys": reads("facet_keys"),
+    "facetKeys, as a member": reads("facet_keys", caller=MEMBER),
+    "queues": reads("queues"),
+    "queues, as a member": reads("queues", caller=MEMBER),
+    "workflows": reads("workflows"),
+    "workflows that failed": reads("workflows", status="failed"),
+    "workflows of a rare type": reads("workflows", type="rare"),
+    "workflows of a small namespace": reads("workflows", caller=Caller(admin=True, namespace="small")),
 }
 
 
@@ -83,7 +141,7 @@ async def run(bench):
         "80% have one role and 91% share one facet value.",
         *("Search", f"{small:,} rows", f"{large:,} rows", "Large against small"),
     )
-    orders = {rows: [n for n in range(0, rows, 10) if n // 10 % 5 and n % 11] for rows in sizes}
+    orders = {rows: [n for n in range(200, rows, 10) if n // 10 % 5 and n % 11] for rows in sizes}
     pick = random.Random(0).sample
     async with AsyncExitStack() as stack:
         engines = {rows: await seeded(bench, stack, rows) for rows in sizes}

@@ -16,6 +16,7 @@ from ..core.errors import LimitExceeded, SetupError, TimedOut, Unavailable, Wait
 from ..settings import EngineSettings
 from .address import address_of, why_unreachable
 from .joining import Joined
+from .shares import Shares
 
 T = TypeVar("T")
 
@@ -119,7 +120,7 @@ class Database:
         self.pool = pool
         self.url = url
         self._opened = opened
-        self._reading = asyncio.Semaphore(max(2, settings.pool_size // 2))
+        self._reading = Shares(max(2, settings.pool_size // 2))
         self.settings = settings
         self._loop = asyncio.get_running_loop()
 
@@ -207,18 +208,17 @@ class Database:
     async def fetch(self, shape: TypeForm[T], routine: str, *args: object) -> T:
         return decode(shape, await self.call(routine, *args))
 
-    async def read(self, routine: str, *args: object) -> str:
-        """As `call`, on half of the pool at most, so that callers' reads leave writes and leases the rest."""
+    async def read(self, routine: str, *args: object, reader: tuple[str, str | None] = ("", None)) -> str:
+        """As `call`, on half of the pool at most, so that callers' reads leave writes and leases the rest.
+
+        `reader` is the namespace and the caller whose share of that half it takes.
+        """
         self.require_own_loop()
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await self._reading.acquire()
-        except TimeoutError:
-            raise Unavailable("The database is busy with other reads. Try again.") from None
+        held = await self._reading.take(*reader, seconds=CONNECT_SECONDS)
         try:
             return await self.call(routine, *args)
         finally:
-            self._reading.release()
+            self._reading.give_back(held)
 
     async def _call_pooled(self, statement: str, values: tuple[object, ...]) -> Any:
         # Not `acquire(timeout=)`, which on Python 3.11 can swallow a cancellation.

@@ -33,11 +33,35 @@ create or replace function waitrow.facet_keys(who jsonb, given jsonb) returns te
 language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
 declare
   f waitrow.filter := waitrow.filter(given, who);
+  sampled waitrow.filter := f;
 begin
-  return array(select distinct jsonb_object_keys(waitrow.outline(e)) from waitrow.matching(f) e order by 1);
+  -- Rows of one shape and status meet these conditions alike.
+  if jsonb_strip_nulls(given - '{roles,statuses,kinds,has_keys}'::text[]) = '{}' then
+    sampled.ids := coalesce(waitrow.samples(f.namespace, f.statuses), f.ids);
+  end if;
+  return array(
+    select distinct jsonb_object_keys(outline) from (
+      select waitrow.outline(e) from waitrow.matching(sampled) e
+      union all select waitrow.outline(e) from waitrow.matching(f) e where f.or_owned and owner = f.actor) outlines
+    order by 1);
 end $$;
 
--- The caller's own roles are listed even when they are empty.
+-- When the oldest pending row of a role was created: the earliest among the first of each priority.
+create or replace function waitrow.oldest_in(space text, queue text) returns timestamptz
+language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off as $$
+begin
+  return (
+    with recursive firsts (priority, created_at) as (
+      select -2147483649, null::timestamptz
+      union all
+      select next.* from firsts, lateral (
+        select priority::bigint, created_at from waitrow.escalations e
+        where role = any(array[queue]) and namespace = space and status = 'pending' and priority > firsts.priority
+        order by role, e.priority, created_at limit 1) next)
+    select min(created_at) from firsts);
+end $$;
+
+-- The caller's own roles are listed even when they are empty. Only rows that are reserved or owned are read.
 create or replace function waitrow.queues(who jsonb)
 returns table (role text, pending bigint, available bigint, oldest_at timestamptz)
 language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
@@ -46,9 +70,17 @@ declare
   f waitrow.filter := waitrow.filter('{"statuses": ["pending"]}', who);
 begin
   return query
-    select role, coalesce(pending, 0), coalesce(available, 0), oldest_at
-    from (select role, count(*) as pending, min(created_at) as oldest_at,
-                 count(*) filter (where waitrow.is_work(e, f)) as available
-          from waitrow.matching(f) e where role is not null group by role) busy
-    full join unnest(f.roles) own (role) using (role) order by role;
+    select role, sum(pending)::bigint, sum(available)::bigint, min(oldest_at) from (
+      select role, sum(change), sum(change), waitrow.oldest_in(f.namespace, role) from waitrow.queue_changes
+      where namespace = f.namespace and waitrow.allows(f.roles, role) group by role having sum(change) > 0
+      union all
+      select role, 0, -count(*), null from waitrow.matching(f) e
+      where status = 'pending' and (claimed_until is not null or excluded is not null or quorum is not null)
+        and waitrow.allows(f.roles, role) and not waitrow.is_work(e, f) group by role
+      union all
+      select role, count(*), 0, min(created_at) from waitrow.matching(f)
+      where f.or_owned and owner = f.actor and not waitrow.allows(f.roles, role) group by role
+      union all
+      select unnest(f.roles), 0, 0, null) parts (role, pending, available, oldest_at)
+    where role is not null group by role order by role;
 end $$;

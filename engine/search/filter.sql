@@ -29,7 +29,8 @@ begin
   f.namespace := namespace;
   f.actor := actor;
   f.now := waitrow.clock();
-  f.ids := waitrow.holders(f.facets);
+  f.ids := coalesce(waitrow.holders(f.facets), waitrow.within_ranges(namespace, f.ranges),
+                    case when f.has_keys <> '{}' then waitrow.with_keys(namespace, f.statuses, f.has_keys) end);
   f.or_owned := as_owner and rights is not null and (f.roles <@ rights) is not true
                 and f.available is not true and waitrow.owns_rows(namespace, actor) is true;
   if rights is not null then
@@ -41,6 +42,13 @@ end $$;
 
 create or replace function waitrow.filter(given jsonb, who jsonb) returns waitrow.filter language sql stable as $$
   select waitrow.filter(given, who ->> 'namespace', who ->> 'actor', waitrow.texts(who -> 'sees'), true)
+$$;
+
+-- Whether the filter asks only for the pending rows, or the work, of a few roles.
+create or replace function waitrow.is_queue(f waitrow.filter, given jsonb) returns boolean language sql stable as $$
+  select (cardinality(f.roles) <= 8 and not f.or_owned and jsonb_strip_nulls(given - '{roles,statuses,available}'::text[]) = '{}'
+          and (f.statuses = '{pending}' and f.available is null
+               or f.available and (f.statuses is null or f.statuses = '{pending}'))) is true
 $$;
 
 -- A facet selector, as a filter on pending rows.

@@ -2,6 +2,18 @@
 
 create or replace function waitrow.store(e waitrow.state, patch jsonb) returns waitrow.state language plpgsql as $$
 begin
+  if patch is null and e.status = 'pending' then
+    -- Most writes leave alone the columns that `summarize` watches.
+    update waitrow.escalations set
+      version = e.version, revised = e.revised, updated_at = waitrow.clock(), priority = e.priority,
+      schema_version = e.schema_version, count = e.count, arrivals = e.arrivals, bytes = e.bytes, totals = e.totals,
+      assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
+      look_at = least(e.look_at, e.deadline, e.idle_until, e.claimed_until)
+    where id = e.id and role is not distinct from e.role and (status = 'pending') is true;
+    if found then
+      return e;
+    end if;
+  end if;
   update waitrow.escalations set
     version = e.version, revised = e.revised, updated_at = waitrow.clock(), status = e.status, trigger = e.trigger,
     settled_at = e.settled_at, role = e.role, priority = e.priority, schema_version = e.schema_version,

@@ -23,12 +23,35 @@ language sql stable as $$
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
 $$;
 
+-- Merges the newest runs of each status and type, which `runs_listed` has in order, and the caller's own.
 create or replace function waitrow.search_runs(who jsonb, f jsonb, before bigint, most int)
 returns setof waitrow.runs
-language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = off as $$
+declare
+  space text := who ->> 'namespace';
+  rights text[] := waitrow.texts(who -> 'writes');
 begin
-  return query select * from waitrow.matching_runs(who, f)
-               where before is null or number < before order by number desc limit most;
+  perform waitrow.only_keys(f, '{type,status}');
+  return query
+    with recursive groups (status, type) as (
+      select status, (select min(type) from waitrow.runs r where r.status = s.status and namespace = space)
+      from unnest(enum_range(null::waitrow.run_status)) s (status) where (status::text = f ->> 'status') is not false
+      union all
+      select status, (select min(type) from waitrow.runs r where r.status = g.status and namespace = space and r.type > g.type)
+      from groups g where type is not null)
+    select * from waitrow.runs where number = any(array(
+      select newest.number from groups g, lateral (
+        -- With the type in the order, and not a constant, no other index can supply it.
+        select number from waitrow.runs r
+        where r.status = g.status and namespace = space and r.type >= g.type
+          and (r.type, number) < (g.type, coalesce(before, 9223372036854775807))
+        order by r.type desc, number desc limit most) newest
+      where (g.type = f ->> 'type') is not false and waitrow.may_use(rights, g.type)
+      union (select number from waitrow.matching_runs(who, f)
+             where rights is not null and started_by = who ->> 'actor' and (before is null or number < before)
+             order by number desc limit most)
+      order by 1 desc limit most))
+    order by number desc;
 end $$;
 
 create or replace function waitrow.count_runs(who jsonb, f jsonb) returns bigint

@@ -1,0 +1,162 @@
+"""Reads cost the same in a small table and a large one, and what makes them so stays true."""
+
+import asyncio
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.rows import member, row
+from waitrow.engine import Caller
+from waitrow.engine.core.errors import Unavailable
+from waitrow.engine.db.shares import Shares
+
+SEED = Path(__file__).parents[2] / "benchmarks/suites/search.sql"
+BUFFERS = """select sum(pg_stat_get_xact_blocks_fetched(oid))::int from pg_class
+             where relnamespace = 'waitrow'::regnamespace"""
+ADMIN, MEMBER = Caller(admin=True), Caller(id="ann", roles=["huge", "small-0"])
+SMALL = Caller(admin=True, namespace="small")
+ORDERS = [
+    [{"field": field, "descending": down}]
+    for field in ("priority", "created_at", "expires_at", "settled_at")
+    for down in (False, True)
+]
+FILTERS = [
+    {},
+    {"statuses": ["expired"]},
+    {"roles": ["small-0"], "statuses": ["cancelled"]},
+    {"entity": "entity-500"},
+    {"has_keys": ["rare"]},
+    {"ranges": [{"key": "order", "gte": 1000, "lt": 1100}]},
+    {"ranges": [{"key": "order", "gte": 0}]},
+    *({name: [value]} for name in ("types", "subtypes") for value in ("rare", "common")),
+    *({name: value} for name in ("owner", "assigned_to") for value in ("rare", "common")),
+]
+QUEUE = {"roles": ["huge"], "statuses": ["pending"]}
+READS = [
+    *((ADMIN, "escalations", {"filter": filter, "first": 15}) for filter in FILTERS),
+    *(
+        (caller, "escalations", {"filter": filter, "order_by": order, "first": 15})
+        for caller, filter in [(ADMIN, {}), (SMALL, {}), (MEMBER, QUEUE)]
+        for order in ORDERS
+    ),
+    (Caller(id="rare"), "escalations", {}),
+    *((caller, name, {}) for caller in (ADMIN, MEMBER, SMALL) for name in ("facet_keys", "queues")),
+    (ADMIN, "workflows", {"status": "failed"}),
+    (ADMIN, "workflows", {"type": "rare"}),
+    (SMALL, "workflows", {}),
+]
+
+
+@pytest.mark.slow
+async def test_a_read_takes_no_more_buffers_at_ten_times_the_rows(timeless, sql):
+    async def costs(rows):
+        await sql.execute("truncate waitrow.escalations, waitrow.items, waitrow.runs")
+        await sql.execute("truncate waitrow.numbers, waitrow.queue_changes")
+        await sql.execute(f"set bench.rows = {rows}; set max_parallel_workers_per_gather = 0")
+        await sql.execute(SEED.read_text())
+        await sql.execute("select waitrow.prune_lapsed()")
+        await sql.execute("vacuum analyze")
+        taken = []
+        async with sql.transaction():
+            for caller, name, arguments in READS:
+                before = await sql.fetchval(BUFFERS)
+                found = await getattr(timeless.acting_as(caller).within(sql), name)(**arguments)
+                assert getattr(found, "nodes", found), (name, arguments)
+                taken.append(await sql.fetchval(BUFFERS) - before)
+        return taken
+
+    small, large = await costs(6_000), await costs(60_000)
+    assert [each for each in zip(READS, small, large, strict=True) if each[2] > 2 * each[1] + 50] == []
+
+
+async def test_an_add_is_a_heap_only_update(timeless, sql):
+    by = await row(
+        timeless, accumulate={"idle_timeout": "1h", "max": 9}, timeout="2h", metadata={"n": 1}, entity="e"
+    )
+    await timeless.accumulate(by, "first")
+    counts = """select n_tup_upd, n_tup_hot_upd from pg_stat_xact_user_tables where relname = 'escalations'"""
+    async with sql.transaction():
+        updates, heap_only = await sql.fetchrow(counts)
+        assert (await timeless.within(sql).accumulate(by, "second")).ok
+        assert tuple(await sql.fetchrow(counts)) == (updates + 1, heap_only + 1)
+
+
+async def test_summaries_agree_with_the_rows_whatever_happens_to_them(timeless, sql):
+    engine, dice, rows = timeless, random.Random(0), []
+    ann, bob = member(engine, "ann", "a", "b"), member(engine, "bob", "a", "b", "c")
+
+    def facets():
+        return {dice.choice("nm"): dice.choice([1, 2.5, -3, 10**400, 1e-320, "2", None, [2]])}
+
+    async def create():
+        extra = dice.choice(
+            [{}, {"accumulate": {}}, {"batch": ["k"]}, {"exclude": ["ann"]}, {"owner": "ann"}]
+        )
+        role = dice.choice("abc")
+        rows.append(await row(engine, role=role, priority=dice.randrange(3), metadata=facets(), **extra))
+
+    changes = [
+        create,
+        create,
+        lambda: engine.update_escalation(dice.choice(rows), metadata=facets()),
+        lambda: engine.update_escalation(dice.choice(rows), role=dice.choice("abc")),
+        lambda: engine.accumulate(dice.choice(rows), "k", metadata=facets()),
+        lambda: bob.claim_escalation(dice.choice(rows)),
+        lambda: bob.resolve_escalation(dice.choice(rows), {}),
+        lambda: engine.cancel_escalation(dice.choice(rows)),
+        lambda: sql.execute("select waitrow.prune_lapsed()"),
+    ]
+    await create()
+    for turn in range(150):
+        await dice.choice(changes)()
+        if turn == 100:
+            await sql.execute("""select waitrow.prune_settled('{"namespace": "default"}', 0)""")
+        if turn % 10:
+            continue
+        for reader in engine, ann:
+            seen = (await reader.escalations(first=1000)).nodes
+            pending = [each for each in seen if each.status == "pending"]
+            work = Counter(each.role for each in (await reader.escalations({"available": True})).nodes)
+            assert {
+                q.role: (q.pending, q.available, q.oldest_at) for q in await reader.queues() if q.pending
+            } == {
+                role: (count, work[role], min(each.created_at for each in pending if each.role == role))
+                for role, count in Counter(each.role for each in pending).items()
+            }
+            assert await reader.facet_keys() == sorted({key for each in seen for key in each.metadata})
+            assert await reader.count_escalations({"has_keys": ["m"]}) == sum("m" in e.metadata for e in seen)
+            numbers = [n for each in seen if isinstance(n := each.metadata.get("n"), int | float)]
+            for low in -3, 0, 1, 1e305:
+                found = await reader.count_escalations({"ranges": [{"key": "n", "gt": low}]})
+                assert found == sum(n > low for n in numbers)
+    assert await sql.fetchval("select count(*) from waitrow.numbers") == await sql.fetchval(
+        "select count(*) from waitrow.escalations, waitrow.numbers_in(namespace, metadata)"
+    )
+
+
+async def test_no_caller_or_namespace_takes_every_share():
+    shares = Shares(5)
+
+    async def taken(namespace, callers):
+        tries = (shares.take(namespace, caller, seconds=0) for caller in callers)
+        results = await asyncio.gather(*tries, return_exceptions=True)
+        return [held for held in results if not isinstance(held, Unavailable)]
+
+    ann = await taken("ours", ["ann"] * 9)
+    others = await taken("ours", "abcdefgh")
+    assert (len(ann), len(others), len(await taken("theirs", "abc"))) == (3, 1, 1)
+    for held in ann:
+        shares.give_back(held)
+    assert len(await taken("ours", ["ann"] * 9)) == 3
+
+
+async def test_a_namespace_reads_while_another_has_all_that_it_may(engine, sql):
+    by = await row(theirs := member(engine, admin=True, namespace="theirs"))
+    async with sql.transaction():
+        await sql.execute("lock table waitrow.queue_changes")
+        crowd = asyncio.gather(*(member(engine, f"user-{n}").queues() for n in range(12)))
+        await asyncio.sleep(0)
+        assert await theirs.escalation(by, include=())
+    await crowd
