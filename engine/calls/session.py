@@ -155,6 +155,7 @@ class Session:
         database = self.services.database
         if self._connection is not None:
             return await database.call(routine, *args, connection=self._connection)
+        reader = self.caller.namespace, self.caller.id
         if self._response is None:
-            return await database.read(routine, *args)
-        return await self._response.read(lambda: database.read(routine, *args))
+            return await database.read(routine, *args, reader=reader)
+        return await self._response.read(lambda: database.read(routine, *args, reader=reader))

@@ -42,6 +42,7 @@ begin
   if not pg_try_advisory_xact_lock(hashtext('waitrow prune'), 0) then
     return '0';
   end if;
+  perform waitrow.fold_queue_changes();
   with receipts as (
     delete from waitrow.receipts where key = any(array(
       select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000
