@@ -4,9 +4,9 @@ create table waitrow.old_keys (
   key text not null,
   escalation_id uuid not null,
   is_signal boolean not null,
-  stored text not null
+  stored text not null,
+  primary key (key, escalation_id, is_signal, stored)
 );
-create index old_keys_key on waitrow.old_keys (key, escalation_id);
 create index old_keys_row on waitrow.old_keys (escalation_id);
 
 -- `tidy` of core/keys.py. A key of which nothing would be left stays as it is.
