@@ -82,7 +82,7 @@ async def test_a_visitor_has_work_to_do_and_the_wall_shows_it(engine, server, ne
         for sample, verdict in [
             ("To Munich", "Munich"),
             ("The same parcel twice", "Berlin"),
-            ("Too heavy", "Full"),
+            ("Too heavy", "Does not fit"),
             ("Misread", "Unknown code"),
         ]:
             await button(visitor, sample).press("Enter")

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 from support import until
 
 BERLIN = {"series": {"name": "bags", "key": "Berlin"}}
+COUNT_LINES = "(it) => Math.round(it.clientHeight / parseFloat(getComputedStyle(it).lineHeight))"
 RECORD_TONES = """() => {
   window.tones = [];
   const { start } = OscillatorNode.prototype;
@@ -61,6 +62,11 @@ async def test_a_scan_says_where_it_goes_in_sight_and_sound(station, tenant):
     await says(station, "Berlin", "Now full, and closed")
     await assert_usable(station, "station")
 
+    await station.set_viewport_size({"width": 390, "height": 844})
+    await scan(station, "P5-Hamburg")
+    await says(station, "Hamburg")
+    assert await station.locator(".headline").evaluate(COUNT_LINES) == 1
+
     await scan(station, "P4-<b>Ulm</b>")
     await says(station, "<b>Ulm</b>")
     await scan(station, "???", "P1-Munich")
@@ -68,7 +74,7 @@ async def test_a_scan_says_where_it_goes_in_sight_and_sound(station, tenant):
     await expect(station.get_by_label("Refused scans").locator("li")).to_have_count(2)
     await expect(button(station, "Undo")).to_be_disabled()
     await assert_usable(station, "station-refused")
-    opened, accepted, closed, _, refused, _ = await station.evaluate("tones")
+    opened, accepted, closed, _, _, refused, _ = await station.evaluate("tones")
     assert opened == closed and len({accepted, closed, refused}) == 3
 
 

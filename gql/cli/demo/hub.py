@@ -1,4 +1,4 @@
-"""A parcel hub. Parcels go into bags by postcode, bags into cages, and cages on a truck that leaves by the clock.
+"""A parcel hub. Parcels go into bags by postcode, bags into cages, and cages onto a scheduled truck.
 
 A series has one open row for each key, which bounds it.
 """

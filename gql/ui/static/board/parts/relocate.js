@@ -61,7 +61,8 @@ export function relocate(row, itemKey) {
     tries++;
     problem = result.ok ? null : inLocalTime(result.message);
     // The dialog may have been closed meanwhile.
-    if (!result.ok) return document.querySelector("dialog .relocate") ? redraw() : toast(result.message, false);
+    if (!result.ok)
+      return document.querySelector("dialog .relocate") ? redraw() : toast(result.message, false);
     toast(choice.to ? `Moved ${itemKey} to ${choice.name}.` : `Took ${itemKey} out.`);
     close(true);
   }
@@ -75,7 +76,12 @@ export function relocate(row, itemKey) {
       h(
         "label",
         { key: choice.id },
-        h("input", { type: "radio", name: "to", checked: choice.id === chosen, onclick: () => choose(choice) }),
+        h("input", {
+          type: "radio",
+          name: "to",
+          checked: choice.id === chosen,
+          onclick: () => choose(choice),
+        }),
         h("span", choice.name, h("small", choice.detail)),
       );
     const choose = (choice) => ([chosen, problem] = [choice.id, null]);
@@ -122,15 +128,22 @@ export function relocate(row, itemKey) {
 /** The open containers that are like `row` and match `text`, after any other that has it as its key. */
 function destinations(row, text, revision) {
   const alike = row.series ? { facets: { series: row.series.name } } : row.role ? { roles: [row.role] } : {};
-  const source = load(OPEN, { filter: { kinds: ["ACCUMULATOR"], statuses: ["PENDING"], ...alike } }, revision);
+  const source = load(
+    OPEN,
+    { filter: { kinds: ["ACCUMULATOR"], statuses: ["PENDING"], ...alike } },
+    revision,
+  );
   const series = row.series && { name: row.series.name, key: text };
   const lookups = text ? [{ signalKey: text }, series && { series }].filter(Boolean) : [];
   const answers = lookups.map((by) => load(NAMED, { by }, revision).data);
 
   const takes = (other) => other?.kind === "ACCUMULATOR" && other.status === "PENDING" && other.id !== row.id;
-  const matches = (other) => `${title(other)} ${other.signalKey ?? ""}`.toLowerCase().includes(text.toLowerCase());
+  const matches = (other) =>
+    `${title(other)} ${other.signalKey ?? ""}`.toLowerCase().includes(text.toLowerCase());
   const exact = answers.map((answer) => answer?.escalation).find(takes);
-  const listed = (source.data?.escalations.nodes ?? []).filter((other) => takes(other) && other.id !== exact?.id);
+  const listed = (source.data?.escalations.nodes ?? []).filter(
+    (other) => takes(other) && other.id !== exact?.id,
+  );
   const found = [...(exact ? [exact] : []), ...listed.filter(matches)].map(choiceOf);
   if (series && answers[1]?.escalation === null && !exact) {
     const name = clip(`${row.description || series.name} · ${text}`, 120);

@@ -17,7 +17,9 @@ export function samples(station, take) {
   };
   return (me) => {
     const data = me.admin && load(SAMPLES, { key: station }).data?.knowledge?.data;
-    const lists = Object.entries(isObject(data) ? data : {}).filter(([, codes]) => Array.isArray(codes) && codes.length);
+    const lists = Object.entries(isObject(data) ? data : {}).filter(
+      ([, codes]) => Array.isArray(codes) && codes.length,
+    );
     return (
       lists.length > 0 &&
       h(

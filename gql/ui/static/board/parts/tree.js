@@ -51,7 +51,8 @@ export function tree() {
           "div.what",
           h("code", item.itemKey),
           inner && h("a", { href: containerHref(inner.id) }, title(inner)),
-          item.reciprocal && h("a.partner", { href: rowHref(item.reciprocal.id) }, "⇄ ", title(item.reciprocal)),
+          item.reciprocal &&
+            h("a.partner", { href: rowHref(item.reciprocal.id) }, "⇄ ", title(item.reciprocal)),
           h("small", inner && isCollection(inner) ? brief(inner) : summary(item.payload)),
           inner && ["PENDING", "CANCELLED"].includes(inner.status) && openOrClosed(inner),
         ),

@@ -9,12 +9,18 @@ import { isCollection, title } from "./table.js";
 import { clip, summary, words } from "./widgets.js";
 
 const ADDS = ["accumulate", "reciprocalAdd"];
-const DONE = { accumulate: "Put in", reciprocalAdd: "Put in", moveItem: "Move to", removeItem: "Take out of" };
+const DONE = {
+  accumulate: "Put in",
+  reciprocalAdd: "Put in",
+  moveItem: "Move to",
+  removeItem: "Take out of",
+};
 const REFUSED = {
   NO_RULE: "Unknown code",
   DUPLICATE_ITEM: "Duplicate",
   PLACED_ELSEWHERE: "Already placed",
   ITEM_ABSENT: "Not in there",
+  FULL: "Does not fit",
   INVALID: "Not accepted",
   FORBIDDEN: "Not allowed",
   ALREADY_RESOLVED: "Closed",
@@ -24,7 +30,6 @@ const REFUSED = {
 const HOLDERS = `query Holders($itemKey: String!) {
   whereIs(itemKey: $itemKey) { nodes { path { id description signalKey series { name key } } } }
 }`;
-const LONG = 14; // letters that fit a phone's width in the largest type
 
 export const rowOf = ({ result }) => result.write?.escalation;
 export const keyOf = ({ result, label }) => result.itemKey ?? label;
@@ -36,7 +41,8 @@ export function wording(scan) {
   const [{ ok, outcome, action, remember }, row] = [scan.result, rowOf(scan)];
   if (!ok) return { tone: "refused", lead: "Refused", headline: REFUSED[outcome] ?? words(outcome) };
   if (outcome === "HELD") return { tone: "waiting", lead: "Its row does not exist yet", headline: "Held" };
-  if (scan.undone) return { tone: "undone", lead: `Take it out${row ? ` of ${title(row)}` : ""}`, headline: "Undone" };
+  if (scan.undone)
+    return { tone: "undone", lead: `Take it out${row ? ` of ${title(row)}` : ""}`, headline: "Undone" };
   if (row) {
     const lead = DONE[action] ?? words(outcome);
     const kind = row.series ? ` ${clip(row.description || row.series.name, 60)}` : "";
@@ -47,12 +53,18 @@ export function wording(scan) {
   return { tone: "noted", lead: summary(remember) || "Done", headline: words(outcome) };
 }
 
+// As large as fits the panel in about two lines, without breaking a word.
+function sizeOf(text) {
+  const letters = Math.max(6, text.length / 1.6, ...text.split(" ").map((word) => word.length));
+  return `clamp(1.5rem, ${110 / letters}cqi, 20vh)`;
+}
+
 export const panel = ({ key, tone, lead, headline }, ...rest) =>
   h(
     "div.panel",
     { key, class: tone },
     h("p.lead", lead),
-    h("strong.headline", { class: headline.length > LONG && "long" }, clip(headline, 80)),
+    h("strong.headline", { style: { fontSize: sizeOf(headline) } }, clip(headline, 80)),
     rest,
   );
 
@@ -80,7 +92,8 @@ export function news(scan) {
 // The server names the holder by its id, which means nothing on the floor.
 function why(scan) {
   const message = scan.result.message ?? "";
-  const places = scan.result.outcome === "PLACED_ELSEWHERE" && load(HOLDERS, { itemKey: keyOf(scan) }, scan.id);
+  const places =
+    scan.result.outcome === "PLACED_ELSEWHERE" && load(HOLDERS, { itemKey: keyOf(scan) }, scan.id);
   const path = places?.data?.whereIs.nodes.find(({ path }) => message.includes(path.at(-1).id))?.path;
   return path ? `It is in ${path.toReversed().map(title).join(", in ")}.` : inLocalTime(message);
 }

@@ -23,7 +23,9 @@ export default function containerPage({ id }) {
   let writes = 0;
 
   async function save(row) {
-    const name = `manifest-${title(row).replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 60)}.csv`;
+    const name = `manifest-${title(row)
+      .replace(/[^\p{L}\p{N}]+/gu, "-")
+      .slice(0, 60)}.csv`;
     const { ok, message } = await download(`escalations/${row.id}/manifest.csv`, name);
     if (!ok) toast(message, false);
   }
@@ -34,7 +36,8 @@ export default function containerPage({ id }) {
     const row = source.data?.escalation;
     if (!row)
       return trouble(source) || empty("No such container", "It does not exist, or your token cannot see it.");
-    if (!isCollection(row)) return empty("This row holds no items", h("a", { href: rowHref(id) }, title(row)));
+    if (!isCollection(row))
+      return empty("This row holds no items", h("a", { href: rowHref(id) }, title(row)));
     return [
       h(
         "nav.crumbs",

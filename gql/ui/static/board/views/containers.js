@@ -56,7 +56,10 @@ export default function containersPage() {
       page &&
         (shown.length
           ? table(shown, { left, hrefOf: containerHref })
-          : empty(`No ${status} containers`, "Every accumulator is listed here: bins, bags, cages and trucks.")),
+          : empty(
+              `No ${status} containers`,
+              "Every accumulator is listed here: bins, bags, cages and trucks.",
+            )),
       page?.pageInfo.hasNextPage && h("footer", `These are the newest ${LISTED}. Search for any other.`),
     );
   }
@@ -100,14 +103,22 @@ function results(text) {
         places.totalCount > places.nodes.length &&
           h("footer", `These are the newest ${places.nodes.length} of ${number(places.totalCount)} places.`),
       ),
-    rows.length > 0 && card("Row", table(rows, { hrefOf: rows[0].kind === "ACCUMULATOR" ? containerHref : rowHref })),
+    rows.length > 0 &&
+      card("Row", table(rows, { hrefOf: rows[0].kind === "ACCUMULATOR" ? containerHref : rowHref })),
     run?.workflow && card("Run", h("ul.found", h("li", runLine(run.workflow)))),
   ];
-  const nothing = empty("Nothing found", "No item, row or run that you can see has this key. Letter case counts.");
+  const nothing = empty(
+    "Nothing found",
+    "No item, row or run that you can see has this key. Letter case counts.",
+  );
   return h(
     "div.results",
     { "aria-live": "polite" },
-    h("p.asked", h("span", "Results for ", h("code", clip(text, 200))), h("a", { href: href("/containers") }, "Clear")),
+    h(
+      "p.asked",
+      h("span", "Results for ", h("code", clip(text, 200))),
+      h("a", { href: href("/containers") }, "Clear"),
+    ),
     found,
     unanswered ? trouble(unanswered) : !found.some(Boolean) && h("div.card", nothing),
   );
@@ -120,11 +131,18 @@ const placement = ({ item, path }) =>
   h(
     "li",
     { key: item.id },
-    h("div.what", h("code", item.itemKey), h("small", summary(item.payload)), h("small", "added ", ago(item.at))),
+    h(
+      "div.what",
+      h("code", item.itemKey),
+      h("small", summary(item.payload)),
+      h("small", "added ", ago(item.at)),
+    ),
     h(
       "ol.path",
       path
         .toReversed()
-        .map((row) => h("li", "in ", h("a", { href: containerHref(row.id) }, title(row)), " ", openOrClosed(row))),
+        .map((row) =>
+          h("li", "in ", h("a", { href: containerHref(row.id) }, title(row)), " ", openOrClosed(row)),
+        ),
     ),
   );

@@ -87,7 +87,10 @@ export default function stationPage({ name }) {
     if (unsent.length) {
       const headline = client.connection.state === "offline" ? "Saved for later" : "Sending…";
       const lead = `${plural(unsent.length, "scan")} with no answer yet`;
-      return panel({ key: "waiting", tone: "waiting", lead, headline }, h("code", clip(unsent.at(-1).label, 140)));
+      return panel(
+        { key: "waiting", tone: "waiting", lead, headline },
+        h("code", clip(unsent.at(-1).label, 140)),
+      );
     }
     if (latest) return verdict(latest, current(latest));
     return panel(obstacle ?? { tone: "idle", lead: "Scan anything", headline: "Ready" });
@@ -125,7 +128,13 @@ export default function stationPage({ name }) {
     const { shown } = still(accepted);
     const line = (scan) => {
       const { headline } = wording(scan);
-      return h("li", { key: scan.id }, h("code", keyOf(scan)), h("strong", clip(headline, 40)), scan !== latest && undoButton(scan));
+      return h(
+        "li",
+        { key: scan.id },
+        h("code", keyOf(scan)),
+        h("strong", clip(headline, 40)),
+        scan !== latest && undoButton(scan),
+      );
     };
     return (
       shown.length > 0 &&
@@ -145,7 +154,10 @@ export default function stationPage({ name }) {
         "div.stage",
         h("div.screen", { "aria-live": "assertive" }, screen(unsent, obstacle(source, me))),
         // Its place is kept, so that nothing moves under a finger.
-        h("div.undo", (!unsent.length && latest && undoButton(latest)) || button("Undo", null, { disabled: true })),
+        h(
+          "div.undo",
+          (!unsent.length && latest && undoButton(latest)) || button("Undo", null, { disabled: true }),
+        ),
       ),
       h(
         "div.desk",
@@ -175,12 +187,16 @@ function current(scan) {
 function obstacle({ data, error }, me) {
   const stop = (lead, headline) => ({ key: "stop", tone: "refused", lead, headline });
   if (error && !error.transient) return stop(error.message, "No such station");
-  if (data?.station === null) return stop("It does not exist, or your token cannot see it", "No such station");
-  return data && !me.writes(data.station.role) ? stop("Your token only watches this station", "Not allowed") : null;
+  if (data?.station === null)
+    return stop("It does not exist, or your token cannot see it", "No such station");
+  return data && !me.writes(data.station.role)
+    ? stop("Your token only watches this station", "Not allowed")
+    : null;
 }
 
 function header(name, me) {
-  const fill = () => (document.fullscreenElement ? document.exitFullscreen() : document.body.parentNode.requestFullscreen());
+  const fill = () =>
+    document.fullscreenElement ? document.exitFullscreen() : document.body.parentNode.requestFullscreen();
   return h(
     "header.station",
     h("a", { href: href("/stations"), "aria-label": "All stations" }, "‹"),
@@ -204,7 +220,11 @@ function refused(refusals) {
     h(
       "section.refusals",
       { "aria-label": "Refused scans" },
-      h("header", h("strong", `${number(refusals.length)} refused`), button("Dismiss", () => discard(refusals))),
+      h(
+        "header",
+        h("strong", `${number(refusals.length)} refused`),
+        button("Dismiss", () => discard(refusals)),
+      ),
       h("ul", refusals.toReversed().map(line)),
     )
   );

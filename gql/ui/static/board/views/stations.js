@@ -24,9 +24,13 @@ export default function stationsPage() {
       h("h1", "Stations"),
       trouble(source),
       page?.nodes.length === 0 &&
-        h("div.card", empty("No stations", "A station says what each scan does. An admin adds one with saveStation.")),
+        h(
+          "div.card",
+          empty("No stations", "A station says what each scan does. An admin adds one with saveStation."),
+        ),
       h("div.stations", page?.nodes.map(station)),
-      page?.pageInfo.hasNextPage && h("a", { href: refined({ after: page.pageInfo.endCursor }) }, "More stations"),
+      page?.pageInfo.hasNextPage &&
+        h("a", { href: refined({ after: page.pageInfo.endCursor }) }, "More stations"),
     ];
   };
 }
