@@ -14,6 +14,7 @@ declare
 begin
   select coalesce(min(position) filter (where at > cutoff) - 1, max(position)) into reached
   from (select position, at from waitrow.events where position >= was order by position limit 1001) next;
+  reached := least(reached, waitrow.awaited_after());  -- Webhooks have yet to be given the rest.
   if reached <= was then
     return 0;
   end if;

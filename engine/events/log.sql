@@ -22,17 +22,15 @@ create or replace function waitrow.publish() returns json
 language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
   todo record := waitrow.unseen();
-  logged bigint;
 begin
   if waitrow.outbox_has(todo.since, todo.open) then
     perform pg_advisory_xact_lock(hashtext('waitrow publisher'), 0);
     todo := waitrow.unseen();
-    logged := (select max(position) from waitrow.events);
     update waitrow.publisher
     set snapshot = waitrow.drain_outbox(todo.since, todo.open), server_started = pg_postmaster_start_time(),
         number = number + 1
     where number = todo.number;
-    perform waitrow.queue_deliveries(logged);
+    perform waitrow.queue_a_few();
   end if;
   return (select to_json(waitrow.cursor(position, at)) from waitrow.events order by position desc limit 1);
 end $$;

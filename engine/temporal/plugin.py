@@ -51,7 +51,7 @@ class WaitrowPlugin(SimplePlugin):
         if self._engine is None:
             raise SetupError("A worker's plugin needs an open engine: WaitrowPlugin(engine).")
         config = super().configure_worker(config)
-        if (theirs := config.get("activities")) and config.get("workflows"):
+        if (theirs := config.get("activities")) and not config["task_queue"].endswith(QUEUE_SUFFIX):
             # It polls this queue for activities anyway, and a history may have ours pending there.
             config["activities"] = [*theirs, *self._activities(config["task_queue"])]
         return config

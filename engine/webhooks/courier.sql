@@ -1,28 +1,6 @@
 -- A delivery's life. It is queued as due. When its turn comes it is leased, or else parked behind an earlier
 -- one of its row, whose end makes it due again. Parking and ending take turns, by a lock for each webhook.
 
--- Runs in the commit that logs the events, so that none can be missed, queued twice or pruned first.
-create or replace function waitrow.queue_deliveries(after bigint) returns void
-language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
-declare
-  w waitrow.webhooks;
-  now timestamptz;
-begin
-  if not exists (select from waitrow.webhooks) then
-    return;
-  end if;
-  now := waitrow.clock();
-  for w in
-    select * from waitrow.webhooks
-    where name is not null and namespace = any(array(select distinct namespace from waitrow.events where position > after))
-  loop
-    insert into waitrow.deliveries (webhook, position, escalation_id, queued_at, due_at, event)
-    select w.id, v.position, v.escalation_id, now, now, to_json(v)
-    from waitrow.matching_events(jsonb_build_object('namespace', w.namespace), w.conditions) v
-    where v.position between after + 1 and (select max(position) from waitrow.events);
-  end loop;
-end $$;
-
 create or replace function waitrow.next_delivery(of_webhook uuid, row_id uuid) returns uuid
 language plpgsql stable as $$
 begin
@@ -41,14 +19,20 @@ create or replace function waitrow.take_deliveries(busy jsonb, most int) returns
 language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
 set jit = off as $$
 declare
-  now timestamptz := waitrow.clock();
+  now timestamptz;
+  queued bigint := waitrow.queued_to();
   w waitrow.webhooks;
   d waitrow.deliveries;
   room int;
   parked int;
-  more boolean := false;
+  more boolean;
   taken json[] := '{}';
 begin
+  if not exists (select from waitrow.webhooks) then
+    return json_build_array(false, false, taken);
+  end if;
+  more := waitrow.queue_deliveries(1000)::text::bigint > queued;
+  now := waitrow.clock();
   for w in
     select * from waitrow.webhooks h
     where name is not null and (select min(due_at) from waitrow.deliveries where webhook = h.id) <= now

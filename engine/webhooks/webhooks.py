@@ -1,5 +1,6 @@
 """Webhooks: saving them, reading their deliveries, and sending those again."""
 
+import asyncio
 import base64
 import secrets
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing_extensions import Doc
 from ..actions.blanks import fault
 from ..calls.declare import command, link, query, write
 from ..calls.selection import From
-from ..calls.session import Session
+from ..calls.session import Services, Session
 from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
 from ..core.results import Result, SaveResult
@@ -21,6 +22,7 @@ from ..core.shapes import Sql, Uuid
 from ..core.values import Key, RowId, Serial, Text
 from ..core.words import Word
 from ..events.event import EventKind, WhichEvents
+from ..events.tailer import read_event_cursor
 from .addresses import Refused, check_url
 
 URL_LENGTH = 2_048
@@ -78,6 +80,13 @@ class ResendResult(Result):
     count: Annotated[int | None, Doc("How many deliveries are now due.")] = None
 
 
+async def _queue_the_past(services: Services) -> None:
+    """What has already happened goes by the webhooks as they were."""
+    end = read_event_cursor(await services.feed.publish())
+    while await services.database.fetch(int, "queue_deliveries", 1_000) < end:
+        await asyncio.sleep(0.01)
+
+
 @write()
 async def save_webhook(
     session: Session,
@@ -90,12 +99,12 @@ async def save_webhook(
     rotate_secret: Annotated[bool, Doc("Make a new secret. The old one also signs for 24 hours.")] = False,
 ) -> SaveResult:
     """Send matching events to a URL from now on. A new webhook's `secret` is shown only here. For admins."""
-    try:
-        if session.caller.admin:  # Anyone else is refused below, and must not learn what is listed.
+    if session.caller.admin:  # Anyone else is refused below, and must not learn what is listed.
+        try:
             check_url(url, session.services.database.settings.webhook_hosts)
-    except Refused as why:
-        raise fault(("url",), str(why)) from None
-    await session.services.feed.publish()  # What has already happened goes by the webhook as it was.
+        except Refused as why:
+            raise fault(("url",), str(why)) from None
+        await _queue_the_past(session.services)
     conditions = {key: value for key, value in sorted((filter or {}).items()) if value is not None}
     arguments = {
         "name": name,

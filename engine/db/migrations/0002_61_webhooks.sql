@@ -25,6 +25,10 @@ create table waitrow.webhooks (
   unique (namespace, name)
 );
 
+-- One row: how far into the log deliveries have been queued. It rests while there is no webhook.
+create table waitrow.queued (position bigint primary key);
+insert into waitrow.queued values (0);
+
 create table waitrow.deliveries (
   id uuid primary key default gen_random_uuid(),
   webhook uuid not null,
