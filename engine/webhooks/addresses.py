@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from httpx import URL
 
-# `is_global` passes these: part of the IETF's own block, and Azure's service for its machines.
-_ALSO_PRIVATE = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
+# `is_global` passes these: part of the IETF's own block, 6to4's relays, and Azure's service for its machines.
+_ALSO_PRIVATE = (ip_network("192.0.0.0/24"), ip_network("192.88.99.0/24"), ip_network("168.63.129.16/32"))
+_ISATAP = (b"\x00\x00\x5e\xfe", b"\x02\x00\x5e\xfe")  # Under any prefix, a tunnel to the last four bytes.
 _NAT64 = ip_network("64:ff9b::/96")
 _UNICAST = ip_network("2000::/3")
 
@@ -26,6 +27,8 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
         return address.is_global and not address.is_multicast and not any(address in n for n in _ALSO_PRIVATE)
     if address in _NAT64:
         return is_public(IPv4Address(address.packed[-4:]))
+    if address.packed[8:12] in _ISATAP:
+        return False
     if inner := address.ipv4_mapped or address.sixtofour:
         return is_public(inner)
     return address in _UNICAST and address.is_global
@@ -34,7 +37,8 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
 def check_addresses(url: URL, addresses: Collection[str], listed: Collection[str]) -> None:
     """Refuses a host if any of the addresses that it stands for is not public."""
     host, port = url.raw_host.decode().removesuffix("."), url.port or (443 if url.scheme == "https" else 80)
-    spellings = {host, url.host, f"{host}:{port}", f"[{host}]", f"[{host}]:{port}"}
+    name = f"[{host}]" if ":" in host else host  # Or a port could pass for the end of another address.
+    spellings = {each.lower() for each in (host, url.host, name, f"{name}:{port}")}
     is_listed = any(each.lower().removesuffix(".") in spellings for each in listed)
     if not is_listed and not all(is_public(ip_address(each)) for each in addresses):
         raise Refused(

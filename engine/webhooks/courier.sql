@@ -9,6 +9,25 @@ begin
           order by webhook, escalation_id, position limit 1);
 end $$;
 
+create or replace function waitrow.unpark(of_webhook uuid, row_id uuid) returns void language plpgsql as $$
+declare
+  next uuid := waitrow.next_delivery(of_webhook, row_id);
+begin
+  update waitrow.deliveries set due_at = waitrow.clock() where id = next and due_at is null;
+end $$;
+
+-- An endpoint that hangs takes few attempts a day, so its backlog would grow for ever if each needed one.
+create or replace function waitrow.give_up_unsent(d waitrow.deliveries, queued_before timestamptz) returns void
+language plpgsql as $$
+begin
+  update waitrow.deliveries
+  set status = 'failed', lease = null, due_at = null, kept_until = waitrow.clock() + interval '720 hours',
+      last_error = coalesce(last_error, 'Its turn never came, since the endpoint failed for 5 days.')
+  where webhook = d.webhook and escalation_id = d.escalation_id and status = 'pending'
+    and (id = d.id or lease is null and queued_at < queued_before);
+  perform waitrow.unpark(d.webhook, d.escalation_id);
+end $$;
+
 create or replace function waitrow.signing_secrets(w waitrow.webhooks) returns text[] language sql as $$
   select w.secret || case when w.changed_secret_at > waitrow.clock() - interval '24 hours' then w.former_secrets end
 $$;
@@ -20,11 +39,12 @@ language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = o
 set jit = off as $$
 declare
   now timestamptz;
+  long_ago timestamptz;
   queued bigint := waitrow.queued_to();
   w waitrow.webhooks;
   d waitrow.deliveries;
   room int;
-  parked int;
+  passed int;
   more boolean;
   taken json[] := '{}';
 begin
@@ -33,18 +53,22 @@ begin
   end if;
   more := waitrow.queue_deliveries(1000)::text::bigint > queued;
   now := waitrow.clock();
+  long_ago := now - interval '120 hours';
   for w in
     select * from waitrow.webhooks h
     where name is not null and (select min(due_at) from waitrow.deliveries where webhook = h.id) <= now
   loop
     room := most - coalesce((busy ->> w.id::text)::int, 0);
-    parked := 0;
+    passed := 0;
     continue when room <= 0 or not pg_try_advisory_xact_lock(hashtext('waitrow webhook'), hashtext(w.id::text));
     for d in
       select * from waitrow.deliveries where webhook = w.id and due_at <= now
       order by due_at, position for no key update skip locked
     loop
-      if d.id = waitrow.next_delivery(w.id, d.escalation_id) then
+      if w.failing_since < long_ago and d.due_at < long_ago then
+        perform waitrow.give_up_unsent(d, long_ago);
+        passed := passed + 1;
+      elsif d.id = waitrow.next_delivery(w.id, d.escalation_id) then
         update waitrow.deliveries set lease = gen_random_uuid(), due_at = now + interval '30 seconds'
         where id = d.id returning lease into d.lease;
         taken := taken || json_build_object(
@@ -53,11 +77,11 @@ begin
         room := room - 1;
       else
         update waitrow.deliveries set lease = null, due_at = null where id = d.id;
-        parked := parked + 1;
+        passed := passed + 1;
       end if;
-      exit when room = 0 or parked = 200;
+      exit when room = 0 or passed = 200;
     end loop;
-    more := more or parked = 200;
+    more := more or passed = 200;
   end loop;
   return json_build_array(exists (select from waitrow.webhooks where name is not null), more, taken);
 end $$;
@@ -95,9 +119,11 @@ begin
                                          when 'failed' then interval '720 hours' end
     where id = d.id;
     if d.status <> 'pending' then
-      d.id := waitrow.next_delivery(d.webhook, d.escalation_id);
-      update waitrow.deliveries set due_at = now where id = d.id and due_at is null;
+      perform waitrow.unpark(d.webhook, d.escalation_id);
     end if;
+    update waitrow.webhooks set failing_since = case when not a.delivered then now end
+    where id = (select id from waitrow.webhooks where id = d.webhook and a.delivered = (failing_since is not null)
+                for no key update skip locked);
   end loop;
   return null;
 end $$;

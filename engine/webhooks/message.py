@@ -24,7 +24,7 @@ def _shown(shape: Shape, stored: Any) -> Any:
 
 def body_of(stored: dict[str, Any]) -> bytes:
     """`stored` is a row of `waitrow.log`."""
-    data = _shown(shape_of(Event), stored)
+    data = _shown(shape_of(Event), {"left": False} | stored)  # Only streams tell of a row that leaves.
     type = f"escalation.{data['kind'].replace('-', '_')}"
     return msgspec.json.encode({"type": type, "timestamp": data["at"], "data": data})
 

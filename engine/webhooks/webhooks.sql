@@ -22,7 +22,8 @@ begin
   elsif (w.url, w.conditions) = (url, conditions) and not rotate then
     return waitrow.unchanged(json_build_object('version', w.version));
   end if;
-  update waitrow.webhooks h set version = h.version + 1, url = url, filter = shown, conditions = conditions
+  update waitrow.webhooks h
+  set version = h.version + 1, url = url, filter = shown, conditions = conditions, failing_since = null
   where h.id = w.id;
   if rotate then
     update waitrow.webhooks h
@@ -95,7 +96,8 @@ $$;
 
 create or replace function waitrow.last_error_of(hook uuid) returns text language sql stable as $$
   select last_error from waitrow.deliveries
-  where webhook = hook and last_error is not null order by attempted_at desc limit 1
+  where webhook = hook and last_error is not null and attempted_at is not null
+  order by attempted_at desc limit 1
 $$;
 
 create or replace function waitrow.deliveries_of(hook uuid, wanted text, before bigint, most int)

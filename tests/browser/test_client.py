@@ -112,6 +112,39 @@ async def test_a_refused_token_is_named_and_a_fresh_one_is_taken_up(open_page, s
     await page.wait_for_function("window.heard && client.connection.state === 'live'")
 
 
+async def test_a_token_function_that_fails_is_named_and_asked_again(open_page, shared):
+    page = await open_page(shared)
+    await page.evaluate("""() => {
+          window.said = [];
+          const token = async () => (said.length < 2 ? Promise.reject("No refresh.") : waitrow.savedToken());
+          const onChange = ({ state, error }) => said.push(error?.message ?? state);
+          waitrow.createClient({ token, onChange }).connect();
+        }""")
+    await page.wait_for_function("said.length >= 3")
+    assert await page.evaluate("said") == ["connecting", "No token could be had. No refresh.", "live"]
+
+
+async def test_an_event_that_failed_for_a_passing_reason_is_asked_for_again(open_page, shared):
+    page = await open_page(shared)
+    asked = await page.evaluate("""() => new Promise((done) => {
+          const errors = [{ message: "Later.", extensions: { code: "UNAVAILABLE" } }];
+          window.WebSocket = class {
+            constructor() { setTimeout(() => this.onopen()); }
+            say(message) { this.onmessage({ data: JSON.stringify(message) }); }
+            send(text) {
+              const { type, id, payload } = JSON.parse(text);
+              if (type === "connection_init") this.say({ type: "connection_ack" });
+              if (type !== "subscribe") return;
+              if (id !== "0") return done(payload.extensions.lastEventId);
+              this.say({ type: "next", id, payload: { data: {} }, cursor: "1-a" });
+              this.say({ type: "next", id, payload: { errors }, cursor: "2-b" });
+            }
+          };
+          client.subscribe("subscription { events { kind } }", {}, () => {});
+        })""")
+    assert asked == "1-a"
+
+
 async def test_a_browsers_event_source_resumes_by_itself(open_page, server, engine):
     await open_bin(engine)
     page = await open_page(server)

@@ -33,6 +33,11 @@ async def voted(options):
     return [decision.approved, decision.trigger, [vote.payload.kilos for vote in decision.votes]]
 
 
+async def weighed(options):
+    bin = await conditional_accumulator("wait", **options)
+    return [bin.trigger, [bag.item_key for bag in bin.accumulated]]
+
+
 async def overdue(_):
     return await conditional("wait", deadline=datetime(2020, 1, 1, tzinfo=UTC))
 

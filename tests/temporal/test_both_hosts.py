@@ -124,6 +124,13 @@ async def test_a_quorum_delivers_typed_votes(host, engine):
     assert await host.result() == [True, "vote", [1.5, 2.5]]
 
 
+async def test_a_bin_ends_at_its_limit(host, engine):
+    await host.park("weighed", accumulate={"limits": {"kg": 3}})
+    for key, kg, outcome in ("a", 1, "accepted"), ("b", 5, "full"), ("c", 2, "completed"):
+        assert (await engine.accumulate(WAIT, key, {"kg": kg})).outcome == outcome
+    assert await host.result() == ["limit", ["a", "c"]]
+
+
 async def test_a_deadline_already_past_gives_false(host):
     await host.start("overdue")
     assert await host.result() is False

@@ -14,6 +14,7 @@ PRIVATE = """
     0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 127.9.9.9 169.254.169.254 168.63.129.16 172.16.0.1 192.0.0.192
     192.168.1.1 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:10.0.0.1 64:ff9b::a00:1
     64:ff9b:1::1 2002:7f00:1:: 2001::1 fc00::1 fd00:ec2::254 fe80::1 fec0::1 ff02::1
+    ::ffff:0:10.0.0.1 2600::5efe:10.0.0.1 2600::200:5efe:10.0.0.1 192.88.99.1
 """
 PUBLIC = "93.184.216.34 172.32.0.1 2606:2800:220:1::1 ::ffff:93.184.216.34 64:ff9b::5db8:d822"
 
@@ -33,6 +34,12 @@ def test_what_is_plainly_private_is_refused_with_no_lookup():
     for host, listed in ("LocalHost", "localhost"), ("10.0.0.1:81", "10.0.0.1:81"), ("[::1]", "::1"):
         check_url(f"http://{host}/", [listed])
     check_url("https://bücher.example/in?a=1", [])
+
+
+def test_a_listed_ipv6_address_allows_only_itself():
+    check_url("http://[FD00::5]:1/", ["[fd00::5]:1"])
+    with pytest.raises(Refused):
+        check_url("http://[fd00::5]:1/", ["fd00::5:1"])
 
 
 def test_a_malformed_url_is_refused():

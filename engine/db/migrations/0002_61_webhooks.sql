@@ -22,6 +22,7 @@ create table waitrow.webhooks (
   secret text,
   former_secrets text[],         -- these also sign, for a day
   changed_secret_at timestamptz not null,
+  failing_since timestamptz,     -- null if its last attempt succeeded
   unique (namespace, name)
 );
 

@@ -152,8 +152,12 @@ function subscriptions(endpoint, authorization, onChange) {
     watchdog = setInterval(() => (++silences > 2 ? drop() : send({ type: "ping" })), PING_MS);
     socket.onclose = drop;
     socket.onopen = async () => {
-      const payload = await authorization();
-      if (socket === opened) socket.send(stringify({ type: "connection_init", payload }));
+      try {
+        const payload = await authorization();
+        if (socket === opened) socket.send(stringify({ type: "connection_init", payload }));
+      } catch (error) {
+        if (socket === opened) drop({ reason: `UNAUTHENTICATED: No token could be had. ${error}` });
+      }
     };
     socket.onmessage = ({ data }) => {
       silences = 0;
@@ -193,7 +197,7 @@ function subscriptions(endpoint, authorization, onChange) {
 
   function receive({ type, id, payload, cursor }) {
     const stream = streams.get(id);
-    if (stream && cursor) stream.cursor = cursor;
+    if (stream && cursor && !payload?.errors) stream.cursor = cursor; // An event that failed is asked for again.
     if (type === "ping") send({ type: "pong" });
     else if (type === "connection_ack") {
       failures = 0;
