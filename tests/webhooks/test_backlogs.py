@@ -34,7 +34,8 @@ async def test_the_publisher_queues_a_few_and_couriers_the_rest_once_each(engine
     while (await take(engine, 0))[0]:
         pass
     queued = await sql.fetch(
-        "select array_agg((event ->> 'version')::int order by position) from waitrow.deliveries group by webhook"
+        "select array_agg((event ->> 'version')::int order by position)"
+        " from waitrow.deliveries group by webhook"
     )
     assert [versions for (versions,) in queued] == [[*range(1, 301)]] * 4
 
