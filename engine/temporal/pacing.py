@@ -9,9 +9,9 @@ from temporalio.common import RawValue
 
 from ..core import limits
 
-# By default Temporal allows 2,000 pending activities, and 4 MB in the message that schedules some.
-# The rest is left for the workflow's own.
-MOST_PENDING = 500
+# By default Temporal allows 4 MB in the message that schedules activities. It also fails a workflow task, and
+# so forces a replay, if 100 events come while it runs: each activity's end is two. The rest is the workflow's.
+MOST_PENDING = 40
 MOST_BYTES = 2 * limits.MIB
 PACED = "waitrow-paced"
 

@@ -55,6 +55,7 @@ async def test_gathered_waits_may_outnumber_the_pending_activities(idle_temporal
     async with idle_temporal.worker(debug_mode=True):
         handle = await idle_temporal.start(Gather, 2100, 0, task_timeout=host.ATTEMPT * 6)
         await pending(engine, 2100)
+        assert await idle_temporal.events(handle, "workflow_task_failed") == []
         for start in range(0, 2100, 100):
             await asyncio.gather(
                 *(engine.signal(f"wait {n}", {"text": "y" * (n % 7)}) for n in range(start, start + 100))
