@@ -13,6 +13,7 @@ declare
   now timestamptz := waitrow.clock();
   next timestamptz := least(
     (select min(look_at) from waitrow.escalations),
+    (select min(ends_at) from waitrow.graces),
     (select min(coalesce(next_at, now)) from waitrow.ticking(served)),
     (select min(case status when 'running' then now else run_at end) from waitrow.runs
      where run_at is not null and error is null and served ? type));

@@ -4,6 +4,8 @@ import traceback
 
 from ..core.errors import WaitrowError
 
+TRACEBACK_LENGTH = 16_000
+
 
 class PermanentError(WaitrowError):
     """Raise this in a step to fail it for good, with no further tries."""
@@ -27,7 +29,7 @@ class StepFailed(Failure):
 
 
 class ChildFailed(Failure):
-    """A child could not start, failed or was terminated."""
+    """A child could not start, failed, or was cancelled or terminated."""
 
 
 class WaitRefused(Failure):
@@ -87,5 +89,23 @@ def failed_entry(error: BaseException) -> str | None:
     return None
 
 
-def where_raised(error: BaseException) -> str:
+def _frames(error: BaseException) -> str:
     return "".join(traceback.format_tb(vars(BaseException)["__traceback__"].__get__(error), -50))
+
+
+def frames_of(error: BaseException) -> str:
+    """Where it and its causes were raised, earliest first. For logs, so with no text: it may be a payload."""
+    return _bounded("".join(f"{_frames(each)}{name_of(each)}\n" for each in causes(error)[9::-1]))
+
+
+def traceback_of(error: BaseException) -> str:
+    """As Python prints it, with its causes, whatever the exception is or does."""
+    try:
+        return _bounded("".join(map(_storable, traceback.format_exception(error, limit=-50))))
+    except BaseException:
+        return frames_of(error)
+
+
+def _bounded(text: str) -> str:
+    half = TRACEBACK_LENGTH // 2
+    return text if len(text) <= TRACEBACK_LENGTH else f"{text[:half]}\n...\n{text[-half:]}"

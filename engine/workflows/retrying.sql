@@ -112,7 +112,7 @@ begin
   perform waitrow.reopen_waits(r, c, since);
   with forgotten as (
     delete from waitrow.entries
-    where run = r.number and key not like 'kept:%'
+    where run = r.number and key not like 'kept:%' and key <> 'cancel:'
       and (asked >= since or waitrow.call_of(key) in (select unnest(failures))) returning *
   )
   insert into waitrow.entries (run, key, asked, outcome)
@@ -121,6 +121,10 @@ begin
   -- Whichever answer the run goes on from, what it does next belongs to the retry's trace.
   update waitrow.entries set trace = in_trace where run = r.number and in_trace is not null;
   update waitrow.runs set status = 'running', run_at = waitrow.clock(), error = null, failed_on = null, takeovers = 0,
-    unwound_from = null, trace = coalesce(in_trace, trace)
+    unwound_from = null, failed_at = null, traceback = null, trace = coalesce(in_trace, trace)
   where number = r.number;
+  update waitrow.entries set dropped_at = null where run = r.number and dropped_at is not null and turn is null;
+  -- A clean-up that failed goes on, with its grace afresh.
+  perform waitrow.give_grace(run, (outcome ->> 'grace')::float8) from waitrow.entries
+  where run = r.number and key = 'cancel:';
 end $$;

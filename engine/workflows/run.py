@@ -1,6 +1,7 @@
 """One run of a workflow."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any
 
 from typing_extensions import Doc
@@ -22,6 +23,7 @@ class WorkflowStatus(Word):
     FAILED = "It raised an error. `retryWorkflow` continues it."
     TERMINATED = "It was ended from outside."
     QUEUED = "It waits for a place under its workflow's `limit`."
+    CANCELLED = "It was cancelled, and has cleaned up."
 
 
 @dataclass(slots=True, kw_only=True)
@@ -33,7 +35,24 @@ class Workflow:
     status: Annotated[WorkflowStatus, Doc("Where it stands.")]
     input: Annotated[Any | None, Doc("What it was started with.")]
     result: Annotated[Any | None, Doc("What it returned.")]
-    error: Annotated[str | None, Doc("Why it failed.")]
+    error: Annotated[str | None, Doc("Why it failed, or the reason that it was cancelled for.")]
+    traceback: Annotated[
+        str | None,
+        Doc("Where it failed, with the causes. For admins."),
+        Sql("case when not $who ? 'writes' then $row.traceback end"),
+    ]
+    stuck: Annotated[
+        str | None,
+        Doc("Why no worker can carry it on, or null."),
+        Sql("waitrow.why_stuck($row.status, $row.type, $row.run_at, $row.error)"),
+    ]
+    progress: Annotated[Any | None, Doc("What its code last passed to `progress`.")]
+    started_by: Annotated[str | None, Doc("Who started it. Null for a child or a scheduled run.")]
+    created_at: Annotated[datetime, Doc("When it was started.")]
+    ended_at: Annotated[
+        datetime | None, Doc("When it ended or failed."), Sql("coalesce($row.ended_at, $row.failed_at)")
+    ]
+    terminates_at: Annotated[datetime | None, Doc("While it is being cancelled, when its grace is over.")]
     parent_id: Annotated[str | None, Sql("waitrow.run_id($row.parent)")]
     number: int
 

@@ -6,10 +6,14 @@ create or replace function waitrow.may_use(rights text[], of_type text) returns 
 $$;
 
 -- The fields of a `WorkflowResult`.
-create or replace function waitrow.about_run(r waitrow.runs) returns json language plpgsql stable as $$
+create or replace function waitrow.about_run(r waitrow.runs, c waitrow.command) returns json language plpgsql as $$
 begin
-  return concat('{"workflow":{"parent_id":', coalesce(to_json(waitrow.run_id(r.parent)), 'null'), ',',
-                substr(row_to_json(r)::text, 2), '}');
+  return json_build_object('workflow', json_build_object(
+    'number', r.number, 'id', r.id, 'type', r.type, 'status', r.status::text, 'input', r.input, 'result', r.result,
+    'error', r.error, 'traceback', case when c.writes is null then r.traceback end,
+    'stuck', waitrow.why_stuck(r.status, r.type, r.run_at, r.error), 'progress', r.progress,
+    'started_by', r.started_by, 'created_at', r.created_at, 'ended_at', coalesce(r.ended_at, r.failed_at),
+    'terminates_at', r.terminates_at, 'parent_id', waitrow.run_id(r.parent)));
 end $$;
 
 -- Records an entry's answer as the run's next turn. Returns whether that woke a live run.
@@ -25,7 +29,7 @@ declare
   sleep text;
 begin
   select status, run_at, turns + 1 into state, due, next from waitrow.runs where number = run_number for no key update;
-  if state in ('completed', 'terminated') then
+  if state in ('completed', 'terminated', 'cancelled') then
     return false;
   end if;
   -- A sleep that ended earlier comes first, even if no worker was there to see it end.
@@ -92,9 +96,9 @@ begin
     select * into r from waitrow.runs taken where taken.id = id and namespace = c.namespace;
     return waitrow.answer('already-exists', false, format('The workflow id %s is taken.', to_json(id)), null,
                           case when waitrow.sees_run(c.writes, c.actor, r.type, r.started_by)
-                               then waitrow.about_run(r) end);
+                               then waitrow.about_run(r, c) end);
   end if;
-  a := waitrow.answer('created', true, null, null, waitrow.about_run(r));
+  a := waitrow.answer('created', true, null, null, waitrow.about_run(r, c));
   a.signaled := true;
   return a;
 end $$;
@@ -108,7 +112,7 @@ end $$;
 
 create or replace function waitrow.ending(r waitrow.runs) returns json language sql stable as $$
   select case when r.status = 'completed' then json_build_object('value', r.result)
-              else json_build_object('error', coalesce(r.error, 'terminated'), 'type', r.status) end
+              else json_build_object('error', coalesce(r.error, r.status::text), 'type', r.status) end
 $$;
 
 -- Ends a run, and takes its lease away. A failed run keeps its rows, since it may be retried.
@@ -118,8 +122,13 @@ create or replace function waitrow.end_run(
 declare
   e waitrow.state;
 begin
+  if r.terminates_at is not null then
+    delete from waitrow.graces where run = r.number;
+  end if;
   update waitrow.runs set status = state, result = value, error = reason, failed_on = cause,
-    lease = null, run_at = null, dormant = false, ended_at = case when state <> 'failed' then waitrow.clock() end
+    lease = null, run_at = null, dormant = false, terminates_at = null, working = null,
+    ended_at = case when state <> 'failed' then waitrow.clock() end,
+    failed_at = case when state = 'failed' then waitrow.clock() end
   where number = r.number returning * into r;
   if state <> 'failed' then
     for e in select * from waitrow.lock_waits(r) loop
@@ -155,15 +164,16 @@ begin
   -- Round again for any child that was started before its parent was locked.
   while exists (select from waitrow.living_family(root)) loop
     for r in select * from waitrow.living_family(root) order by number loop
-      perform from waitrow.runs where number = r.number and ended_at is null for update;
+      select * into r from waitrow.runs where number = r.number and ended_at is null for update;
       continue when not found;
       perform waitrow.end_run(r, c, 'terminated', null, r.error);
     end loop;
   end loop;
 end $$;
 
-create or replace function waitrow.steer(c waitrow.command, run_id text, force boolean default false)
-returns waitrow.answer language plpgsql as $$
+create or replace function waitrow.steer(
+  c waitrow.command, run_id text, force boolean default false, reason text default null, grace float8 default null
+) returns waitrow.answer language plpgsql as $$
 declare
   r waitrow.runs;
   a waitrow.answer;
@@ -175,12 +185,15 @@ begin
   elsif c.verb = 'retry' and not waitrow.may_use(c.writes, r.type) then
     return waitrow.refusal('forbidden', 'As the run''s starter, you may only read it and end it.');
   end if;
-  if c.verb = 'terminate' and r.ended_at is null then
+  if c.verb <> 'retry' and r.ended_at is null then
     perform waitrow.lock_family(r.number);
   end if;
   select * into r from waitrow.runs where number = r.number for no key update;
   if c.verb = 'terminate' and r.ended_at is null then
     perform waitrow.terminate(r.number, c);
+    a := waitrow.answer('cancelled', true);
+  elsif c.verb = 'cancel_workflow' and r.ended_at is null then
+    perform waitrow.cancel_family(r.number, c, reason, grace);
     a := waitrow.answer('cancelled', true);
   elsif c.verb = 'retry' and r.status = 'failed' then
     a := case when force is not true then waitrow.unless_nothing_was_undone(r) end;
@@ -193,7 +206,7 @@ begin
                                            case c.verb when 'retry' then '; only a failed one can be retried' end));
   end if;
   a.signaled := a.ok;
-  a.detail := (select waitrow.about_run(fresh) from waitrow.runs fresh where number = r.number);
+  a.detail := (select waitrow.about_run(fresh, c) from waitrow.runs fresh where number = r.number);
   return a;
 end $$;
 

@@ -9,9 +9,11 @@ from ..calls.declare import Arguments, command
 from ..calls.session import Session
 from ..core.errors import BadInput
 from ..core.shapes import ID
-from ..core.values import Json, Name
+from ..core.values import Delay, Json, Name, Text
 from .definitions import WorkflowType
 from .run import WorkflowId, WorkflowResult
+
+GRACE_SECONDS = 300
 
 
 @command("start", WorkflowResult)
@@ -40,6 +42,17 @@ async def start_declared(
 @command("terminate", WorkflowResult, alone=True, destructive=True)
 def terminate_workflow(id: WorkflowId) -> None:
     """End a run, its pending rows and its children, in one commit."""
+
+
+@command("cancel_workflow", WorkflowResult, alone=True, destructive=True)
+def cancel_workflow(
+    id: WorkflowId,
+    *,
+    reason: Annotated[Text | None, Doc("Why. It becomes the run's `error`.")] = None,
+    grace: Annotated[Delay | None, Doc("How long it has until it is terminated. The default is 5m.")] = None,
+) -> Arguments:
+    """Raise `CancelledError` where a run and its children wait, so that they clean up and then end."""
+    return {"grace": GRACE_SECONDS if grace is None else grace}
 
 
 @command("retry", WorkflowResult, alone=True)

@@ -36,6 +36,7 @@ class Metrics:
                 "waitrow_feed_lag_seconds", "How long the oldest unpublished event has waited."
             ),
             "runnable_workflows": gauge("waitrow_runnable_workflows", "Runs that are ready for a worker."),
+            "stuck_workflows": gauge("waitrow_stuck_workflows", "Runs that no worker can carry on."),
         }
 
     async def report(self, engine: Engine) -> Response:

@@ -10,15 +10,25 @@ import logging
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeVar,
+    overload,
+)
 
 from ...core.shapes import JsonObject
 from ...core.tracing import mark_failed
 from ...core.values import Delay, Duration, Name, adapter, parse
 from ..codec import annotation, detached, dump, load
-from ..errors import PermanentError, StepFailed, Unsupported, describe, name_of
+from ..errors import PermanentError, StepFailed, Unsupported, describe, frames_of, name_of, traceback_of
 from ..fingerprints import fingerprint
-from ..runtime.history import Lease
 from ..runtime.replay import Attempt, Replay, current_replay
 from ..runtime.stepping import Stage, Work, in_thread
 
@@ -43,13 +53,19 @@ class StepContext:
     workflow_id: str
 
 
-_context: contextvars.ContextVar[StepContext] = contextvars.ContextVar("step")
+class Try(NamedTuple):
+    context: StepContext
+    replay: Replay
+    work: Work
+
+
+this_try: contextvars.ContextVar[Try] = contextvars.ContextVar("step")
 
 
 def current_step() -> StepContext:
-    if (context := _context.get(None)) is None:
+    if (current := this_try.get(None)) is None:
         raise Unsupported("current_step() works only inside a @step.")
-    return context
+    return current.context
 
 
 class Step(Generic[P, T]):
@@ -85,7 +101,7 @@ class Step(Generic[P, T]):
 
     async def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
         result: T
-        if _context.get(None):  # Inside another step, it is a plain function.
+        if this_try.get(None):  # Inside another step, it is a plain function.
             result = await self._invoke(args, kwargs)
             return result
         replay = current_replay("A step")
@@ -120,23 +136,38 @@ class Step(Generic[P, T]):
     ) -> Attempt:
         # On copies, since a replay would not repeat what the step did to the workflow's data.
         call = partial(self._function, *detached(args), **detached(kwargs))
-        return partial(self._attempt, replay.run, replay.trace, name, attempt, call)
+        return partial(self._attempt, replay, replay.trace, name, attempt, call)
 
     async def _attempt(
-        self, run: Lease, trace: str | None, name: str, attempt: int, call: Callable[[], Any], stage: Stage
+        self,
+        replay: Replay,
+        trace: str | None,
+        name: str,
+        attempt: int,
+        call: Callable[[], Any],
+        stage: Stage,
     ) -> JsonObject:
         """Whether to retry is decided here and stored, so that options may change."""
+        run = replay.run
         key = fingerprint([run.namespace, run.id, run.created_at, name]) + fingerprint([run.number, name])
-        _context.set(StepContext(stage.engine, key, attempt, run.id))
         with run.span(f"step {self._name}", trace) as span:
             span.set_attribute("waitrow.step.attempt", attempt)
             label = f"The step {self._name} of the run {run.id!r}"
             work = Work(label, call, self._stored, partial(self._failed, attempt), self._timeout)
+            this_try.set(Try(StepContext(stage.engine, key, attempt, run.id), replay, work))
             outcome = await stage.perform(work)
+            frames = outcome.pop("frames", None)
             task = asyncio.current_task()
             if "error" in outcome and not (task and task.cancelling()):
                 # The exception's text may hold a payload, so it goes to the run and not to the log.
-                log.info("Step %s failed on try %d with %s", self._name, attempt, outcome["type"])
+                log.warning(
+                    "%s failed on try %d with %s\n%s",
+                    label,
+                    attempt,
+                    outcome["type"],
+                    frames,
+                    extra=run.names,
+                )
                 mark_failed(span, outcome["type"])
             return outcome
 
@@ -153,7 +184,13 @@ class Step(Generic[P, T]):
 
 
 def _failure(error: BaseException, retry_in: float | None) -> JsonObject:
-    return {"error": describe(error), "type": name_of(error), "retry_in": retry_in}
+    return {
+        "error": describe(error),
+        "type": name_of(error),
+        "retry_in": retry_in,
+        "traceback": traceback_of(error),
+        "frames": frames_of(error),
+    }
 
 
 class _Decorator(Protocol):

@@ -29,7 +29,9 @@ begin
                                  (select trace from waitrow.entries where run = r.number and key = entry));
     end if;
     select * into child from waitrow.runs where id = name and namespace = r.namespace and parent = r.number;
-    if kind = 'join' and child.dormant then
+    if kind = 'child' and child.dormant and r.terminates_at is not null then
+      perform waitrow.cancel_late_child(r, c, child);
+    elsif kind = 'join' and child.dormant then
       update waitrow.runs set dormant = false, run_at = waitrow.clock() where number = child.number and dormant;
     end if;
     outcome := case
@@ -39,6 +41,33 @@ begin
       when child.status not in ('queued', 'running', 'waiting') then waitrow.ending(child) end;
   elsif kind = 'step' then
     outcome := request;  -- The worker has already carried it out.
+  end if;
+end $$;
+
+-- Stores what only people read. A step's age is in seconds, since the worker's clock is not the database's.
+create or replace function waitrow.take_report(r waitrow.runs, report json) returns void language plpgsql as $$
+begin
+  if report -> 'progress_turn' is not null then
+    update waitrow.runs set progress = report -> 'progress', progress_turn = (report ->> 'progress_turn')::int
+    where number = r.number;
+  end if;
+  if report -> 'working' is not null then
+    update waitrow.runs set working = (
+      select jsonb_build_object(r.lease, jsonb_object_agg(key, coalesce(
+        r.working -> r.lease::text -> key,
+        jsonb_build_array(value -> 0, waitrow.clock() - waitrow.seconds((value ->> 1)::float8)))))
+      from json_each(report -> 'working') having count(*) > 0)
+    where number = r.number;
+  end if;
+  if report -> 'dropped' is not null then
+    update waitrow.entries set dropped_at = waitrow.clock()
+    where run = r.number and key = any(waitrow.texts((report -> 'dropped')::jsonb)) and dropped_at is null;
+  end if;
+  if report -> 'traceback' is not null then
+    update waitrow.runs set traceback = concat_ws(
+      E'\nThat failed the step, which raised this in the workflow:\n\n',
+      (select traceback from waitrow.entries where run = r.number and key = report ->> 'cause'), report ->> 'traceback')
+    where number = r.number;
   end if;
 end $$;
 
@@ -60,8 +89,8 @@ declare
 begin
   select * into d from json_to_record(detail) d (
     seen int, entries json, cancels text[], has_sleeps boolean, release boolean, then_ text,
-    result json, error text, cause text, unwound_from int);
-  if d.cancels is not null or d.then_ = 'completed' then
+    result json, error text, cause text, unwound_from int, report json);
+  if d.cancels is not null or d.then_ in ('completed', 'cancelled') then
     r.id := run_id;
     r.number := c.run;
     perform waitrow.lock_waits(r);
@@ -73,11 +102,13 @@ begin
 
   for n in
     select * from json_to_recordset(d.entries)
-      n (key text, shape text, asked int, trace text, request json, seconds float8, until timestamptz)
+      n (key text, shape text, asked int, trace text, request json, seconds float8, until timestamptz,
+         age float8, traceback text)
   loop
-    insert into waitrow.entries (run, key, shape, asked, trace, due_at, outcome)
+    insert into waitrow.entries (run, key, shape, asked, trace, due_at, outcome, started_at, traceback)
     values (r.number, n.key, n.shape, n.asked, n.trace, coalesce(n.until, waitrow.clock() + waitrow.seconds(n.seconds)),
-            case when n.key like 'kept:%' then n.request end)
+            case when n.key like 'kept:%' then n.request end,
+            waitrow.clock() - waitrow.seconds(coalesce(n.age, 0)), n.traceback)
     on conflict do nothing;
     continue when not found;
     done := waitrow.carry_out(r, c, n.key, n.request);
@@ -92,11 +123,14 @@ begin
       perform waitrow.withdraw(e, c);
     end loop;
   end if;
+  if d.report is not null then
+    perform waitrow.take_report(r, d.report);
+  end if;
   if d.release then
     update waitrow.runs set dormant = false, run_at = waitrow.clock() where parent = r.number and dormant;
     a.signaled := a.signaled or found;
   end if;
-  if d.then_ in ('completed', 'failed') then
+  if d.then_ in ('completed', 'failed', 'cancelled') then
     a.signaled := waitrow.end_run(r, c, d.then_::waitrow.run_status, d.result, d.error, d.cause) or a.signaled;
     if d.unwound_from is not null then
       update waitrow.runs set unwound_from = d.unwound_from where number = r.number;

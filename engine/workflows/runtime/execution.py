@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import logging
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,31 +14,30 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from ...core import limits
 from ...core.caller import Caller
 from ...core.errors import LimitExceeded, WaitrowError
 from ...core.shapes import JsonObject
 from ...core.tasks import patiently
 from ...core.tracing import mark_failed
 from ..definitions import WorkflowType
-from ..errors import Unsupported, describe, failed_entry, name_of, where_raised
+from ..errors import Unsupported, describe, failed_entry, frames_of, name_of, traceback_of
 from ..moments import ordinary
 from .cache import Cache
-from .history import Entry, Lease, Request, require_room
+from .history import Entry, Lease, Request, read_history, require_room
 from .replay import Replay
-from .stepping import Stage, in_thread
+from .stepping import Stage, Work, in_thread, outwait
 from .threads import Threads
 
 if TYPE_CHECKING:
     from ...engine import Engine
 
 log = logging.getLogger("waitrow")
-Then = Literal["go_on", "park", "hand_back", "stuck", "completed", "failed"]
+Then = Literal["go_on", "park", "hand_back", "stuck", "completed", "failed", "cancelled"]
 
 TAKEOVERS = 5
 STEPS_AT_ONCE = 100  # Each blocking one takes a thread.
 POLL_SECONDS = 0.2
-PAGE_BYTES = limits.MIB
+STOP_SECONDS = 5.0  # For the steps that a cancellation interrupts, before its clean-up begins.
 
 _encode = msgspec.json.Encoder(enc_hook=ordinary).encode
 
@@ -56,11 +56,20 @@ class Execution:
     def __init__(self, runtime: Runtime, definition: WorkflowType[Any, Any], run: Lease) -> None:
         self.run = run
         self.draining = False
+        self.is_interrupted = False  # There is news that its steps should not be waited out for.
         self._runtime = runtime
         self._definition = definition
         self._replay: Replay
         self._running: dict[str, asyncio.Task[JsonObject]] = {}
+        self._began: dict[str, tuple[int, float]] = {}  # Of those: the turn that asked, and the time.
+        self._stage: Stage | None = None
+        self._stopping: list[Work] = []
         self._is_parked = False
+
+    @property
+    def seen_while_in_steps(self) -> int | None:
+        """The last turn that it has seen, if steps may keep it from looking for more."""
+        return self._replay.seen if self._running else None
 
     async def drive(self) -> None:
         run, runtime = self.run, self._runtime
@@ -95,21 +104,10 @@ class Execution:
         return [entry for entry in run.history if (entry.turn or 0) > seen]
 
     async def _recall(self) -> list[Entry]:
-        """The whole history. A long one is read in pages, so that it delays no other run."""
         run = self.run
         if run.history is not None:
             return run.history
-        history: list[Entry] = []
-        more, size = True, 0
-        fetch = partial(
-            self._runtime.engine.services.database.read, "history_page", run.number, run.namespace
-        )
-        while more:
-            text = await patiently(partial(fetch, run.turns, history[-1].key if history else "", PAGE_BYTES))
-            page, more = msgspec.json.decode(text, type=tuple[list[Entry], bool])
-            history += page
-            size += sum(entry.size for entry in page)
-            require_room(len(history), size)
+        history = await read_history(self._runtime.engine.services.database, run)
         self._replay = Replay(self._definition, run, history)
         return history
 
@@ -123,21 +121,35 @@ class Execution:
 
     def _cancel_steps(self, keys: Iterable[str]) -> None:
         for key in [*keys]:
-            self._running.pop(key).cancel()
+            del self._began[key]
+            task = self._running.pop(key)
+            if self._stage and (work := self._stage.works.get(task)):
+                work.is_given_up = True
+                if self._replay.cancellation:
+                    self._stopping.append(work)
+            task.cancel()
 
     async def _act(self) -> list[Entry] | None:
         """Does what the code is waiting for. Returns new answers, or None once the run is given up."""
-        replay = self._replay
+        replay, run = self._replay, self.run
         if replay.mismatch:
-            log.warning("Workflow %s does not match the history of its run %r", self.run.type, self.run.id)
+            log.warning(
+                "Workflow %s does not match the history of its run %r", run.type, run.id, extra=run.names
+            )
             error = (
                 f"The code does not match this run: {replay.mismatch}. It will go on when matching code runs."
             )
             return await self._checkpoint("stuck", [], error=error)
         if replay.error is not None:
             return await self._fail(replay.error)
-        if replay.result is not None:
-            with self.run.span(f"complete {self.run.type}", replay.trace):
+        if replay.ended and replay.cancellation:
+            with run.span(f"cancel {run.type}", replay.trace):
+                reason = replay.cancellation.reason
+                return await self._checkpoint(
+                    "cancelled", replay.requests, result=replay.result, error=reason
+                )
+        if replay.ended:
+            with run.span(f"complete {run.type}", replay.trace):
                 return await self._checkpoint("completed", replay.requests, result=replay.result)
         self._cancel_steps(self._running.keys() - replay.steps.keys())
         cancels = replay.unwinding.take_cancels()
@@ -153,53 +165,84 @@ class Execution:
         )
 
     async def _run_steps(self) -> None:
-        steps = self._replay.steps
+        replay, steps = self._replay, self._replay.steps
+        if self._stopping and steps and replay.cancellation:  # Or their work could land after its undoing.
+            stopping, self._stopping = self._stopping, []
+            await outwait(stopping, min(STOP_SECONDS, replay.cancellation.grace / 2))
         if not self.draining and len(self._running) < min(len(steps), STEPS_AT_ONCE):
-            caller = Caller(admin=True, namespace=self.run.namespace)
-            stage = self._runtime.stage
-            stage = Stage(stage.engine.acting_as(caller).fenced(self.run.number, self.run.lease), stage.loop)
-            for key, (_, attempt) in islice(steps.items(), STEPS_AT_ONCE):
+            stage = self._stage = self._stage or self._own_stage()
+            for key, (request, attempt) in islice(steps.items(), STEPS_AT_ONCE):
                 if key not in self._running:
+                    self._began[key] = request.asked, time.monotonic()
                     self._running[key] = asyncio.create_task(attempt(stage), context=contextvars.Context())
-        if self._running:
-            others_open = len(self._replay.open) > len(steps)
-            await asyncio.wait(
-                self._running.values(),
-                timeout=POLL_SECONDS if others_open else None,
-                return_when=asyncio.FIRST_COMPLETED,
+        while self._running:
+            done, _ = await asyncio.wait(
+                self._running.values(), timeout=POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
+            if (
+                done
+                or self.is_interrupted
+                or len(replay.open) > len(steps)
+                or replay.report.has_news(self._began)
+            ):
+                self.is_interrupted = False
+                return
+
+    def _own_stage(self) -> Stage:
+        caller, shared = Caller(admin=True, namespace=self.run.namespace), self._runtime.stage
+        return Stage(shared.engine.acting_as(caller).fenced(self.run.number, self.run.lease), shared.loop)
 
     def _finished_steps(self) -> list[Request]:
         done = [key for key, task in self._running.items() if task.done()]
-        return [
-            replace(self._replay.steps.pop(key)[0], request=self._running.pop(key).result()) for key in done
-        ]
+        return [*map(self._finished_step, done)]
+
+    def _finished_step(self, key: str) -> Request:
+        outcome, age = self._running.pop(key).result(), time.monotonic() - self._began.pop(key)[1]
+        traceback = outcome.pop("traceback", None)  # Apart, so that no replay has to read it.
+        return replace(self._replay.steps.pop(key)[0], request=outcome, age=age, traceback=traceback)
 
     async def _fail(self, error: BaseException) -> list[Entry] | None:
         # The exception's text may hold a payload, so the log gets only its type and where it was raised.
         run, name = self.run, name_of(error)
-        log.warning("Workflow %s failed its run %r with %s\n%s", run.type, run.id, name, where_raised(error))
+        log.warning(
+            "Workflow %s failed its run %r with %s\n%s",
+            run.type,
+            run.id,
+            name,
+            frames_of(error),
+            extra=run.names,
+        )
         with run.span(f"fail {run.type}", self._replay.trace) as span:
             mark_failed(span, name)
             # Its text comes from the user's code, which may take any time over it.
+            text, traceback = await in_thread(lambda: (describe(error), traceback_of(error)))
+            cause = failed_entry(error)
             return await self._checkpoint(
                 "failed",
                 [],
-                error=await in_thread(partial(describe, error)),
-                cause=failed_entry(error),
+                told={"traceback": traceback, "cause": cause},
+                error=text,
+                cause=cause,
                 unwound_from=self._replay.unwinding.began(error),
             )
 
     def _releases_children(self, then: Then) -> bool:
         """Only once no branch is still on its way to a row that they may be about to write to."""
-        if "child" not in self._replay.kinds or then not in ("park", "completed"):
+        if "child" not in self._replay.kinds or then not in ("park", "completed", "cancelled"):
             return False
-        return then == "completed" or not self._replay.at_work
+        return then != "park" or not self._replay.at_work
 
     async def _checkpoint(
-        self, then: Then, entries: list[Request], cancels: list[str] | None = None, **ending: object
+        self,
+        then: Then,
+        entries: list[Request],
+        cancels: list[str] | None = None,
+        told: JsonObject | None = None,
+        **ending: object,
     ) -> list[Entry] | None:
         replay, run = self._replay, self.run
+        if then != "stuck" and (report := replay.report.take(self._began) | (told or {})):
+            ending["report"] = report
         detail = _encode(
             {
                 "then_": then,

@@ -3,17 +3,22 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
+import msgspec
 from opentelemetry.trace import Span, SpanKind
 
 from ...core import limits
 from ...core.errors import LimitExceeded
 from ...core.shapes import JsonObject
+from ...core.tasks import patiently
 from ...core.tracing import resumed, span
+from ...db.pool import Database
 
 MOST_ENTRIES = 200_000
 MOST_BYTES = 256 * limits.MIB
+PAGE_BYTES = limits.MIB
 
 
 @dataclass(slots=True)
@@ -48,6 +53,12 @@ class Lease:
     seed: str | None = None  # None if 0.1.0 started the run.
     parked_by: str | None = None  # The lease that parked it, if only answers have come since.
     size: int = 0  # Of the input.
+    progress_turn: int | None = None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The fields of a log line about it."""
+        return {"namespace": self.namespace, "workflow_type": self.type, "workflow_id": self.id}
 
     def span(self, name: str, trace: str | None) -> AbstractContextManager[Span]:
         """A span of work that a worker really does for this run. Replaying makes none."""
@@ -70,6 +81,22 @@ class Request:
     seconds: float | None = None
     until: datetime | None = None
     trace: str | None = None
+    age: float | None = None  # The seconds since a step began.
+    traceback: str | None = None
+
+
+async def read_history(database: Database, run: Lease) -> list[Entry]:
+    """In pages, so that a long one delays no other run."""
+    history: list[Entry] = []
+    more, size = True, 0
+    fetch = partial(database.read, "history_page", run.number, run.namespace, run.turns)
+    while more:
+        text = await patiently(partial(fetch, history[-1].key if history else "", PAGE_BYTES))
+        page, more = msgspec.json.decode(text, type=tuple[list[Entry], bool])
+        history += page
+        size += sum(entry.size for entry in page)
+        require_room(len(history), size)
+    return history
 
 
 def require_room(entries: int, size: int) -> None:

@@ -47,7 +47,7 @@ declare
   n waitrow.entries;
   page json[] := '{}';
 begin
-  for n in select * from waitrow.entries where run = run_number and key > after order by key loop
+  for n in select * from waitrow.entries where run = run_number and key > after and asked <= seen order by key loop
     if most < 0 then
       return json_build_array(page, true);
     elsif n.turn > seen then
@@ -92,7 +92,7 @@ begin
   return json_build_object(
     'number', r.number, 'lease', r.lease, 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
     'created_at', r.created_at, 'turns', r.turns, 'takeovers', r.takeovers, 'trace', r.trace, 'seed', r.seed,
-    'started_by', r.started_by, 'parked_by', parked_by,
+    'started_by', r.started_by, 'parked_by', parked_by, 'progress_turn', r.progress_turn,
     'size', coalesce(octet_length(r.input::text), 0), 'history', waitrow.short_history(r));
 end $$;
 

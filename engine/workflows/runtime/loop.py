@@ -67,6 +67,11 @@ class ReplayLoop(asyncio.AbstractEventLoop):
     def has_tasks(self) -> bool:
         return bool(self._tasks)
 
+    @property
+    def tasks(self) -> list[asyncio.Task[Any]]:
+        """Oldest first."""
+        return [*self._tasks.values()]
+
     def refuse(self, fault: str) -> NoReturn:
         """Fails the run, even if the code catches the error or never awaits the task that raised it."""
         raise self._watch.refuse(sys._getframe(), fault)

@@ -24,8 +24,10 @@ from ..errors import Unsupported, WaitRefused, describe
 from ..fingerprints import full_fingerprint, lean_fingerprint
 from ..guard.watch import NEVER_WAITS, Watch, own_packages
 from ..hosts import host, shape_of, waited_twice
+from . import cancelling
 from .history import Entry, Lease, Request
 from .loop import ReplayLoop
+from .report import Report
 from .unwinding import Unwinding
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 Attempt = Callable[["Stage"], Coroutine[Any, Any, JsonObject]]
 
 _WORK = ("child:", "step:", "sleep:step:")
+_UNASKED = ("change:", "kept:", cancelling.KEY)
 _SWALLOWED = 100
 
 
@@ -61,12 +64,16 @@ class Replay:
         self.lock = threading.Lock()
         self.watch = Watch()
         self.unwinding = Unwinding()
+        self.report = Report(run.progress_turn)
+        self.cancellation: cancelling.Cancellation | None = None
+        self._raised: BaseException | None = None  # By the workflow's own task, once it was cancelled.
+        self._has_unwound = False
         self._latest = ""
         self._draws = 0
         self._evictions = 0
-        self._is_new = not history
+        self._is_new = all(entry.key == cancelling.KEY for entry in history)
         # The code need not ask for markers, which it drops in time, nor for values that are only kept.
-        self._unasked = {e.key: e for e in history if not e.key.startswith(("change:", "kept:"))}
+        self._unasked = {e.key: e for e in history if not e.key.startswith(_UNASKED)}
         self._changes = {e.key: True for e in history if e.key.startswith("change:")}
         self._kept = {e.key: e.outcome for e in history if e.key.startswith("kept:")}
         self._futures: dict[str, asyncio.Future[JsonObject]] = {}
@@ -88,7 +95,9 @@ class Replay:
 
     @property
     def ended(self) -> bool:
-        return self.result is not None or self.error is not None
+        if self.error is not None:
+            return True
+        return self.cancellation.is_over if self.cancellation else self.result is not None
 
     def advance(self, entries: Iterable[Entry]) -> None:
         """Runs the code as far as these answers take it."""
@@ -105,7 +114,11 @@ class Replay:
             self.open.discard(entry.key)
             self.at_work.discard(entry.key)
             self.unwinding.answered(entry.key, entry.turn)
-            if not (future := self._futures[entry.key]).done():
+            self.report.answered(entry.key)
+            if entry.key == cancelling.KEY:
+                self.cancellation = cancelling.Cancellation(**entry.outcome, tasks=self._loop.tasks)
+                self._run_code()
+            elif not (future := self._futures[entry.key]).done():
                 future.set_result(entry.outcome)
                 self._run_code()
         if self._unasked and not self.mismatch:
@@ -126,7 +139,7 @@ class Replay:
         self._loop.close()
         self._futures.clear()
         self.steps.clear()
-        self.error = self.watch.refusal = None
+        self.error = self.watch.refusal = self.cancellation = self._raised = None
 
     def draw(self) -> bytes:
         """Random bytes. They follow from the latest answer, so draws elsewhere in the run leave them be."""
@@ -232,6 +245,7 @@ class Replay:
             self.at_work.discard(key)
             self.steps.pop(key, None)
             self.unwinding.withdrawn(key)
+            self.report.withdrawn(key)
 
     def _begin(self, definition: WorkflowType[Any, Any]) -> None:
         self._definition = None
@@ -243,9 +257,14 @@ class Replay:
 
     def _run_code(self) -> None:
         try:
-            self._loop.run_until_idle(strict=not self._unasked)
+            self._run_loop()
+            if self.cancellation and self._has_unwound:
+                self.error = self.cancellation.carry_on(self._raised, self._run_loop)
         except BaseException as error:  # A refusal, or one of the exits that asyncio lets through.
             self.error = self.watch.refusal or error
+
+    def _run_loop(self) -> None:
+        self._loop.run_until_idle(strict=not self._unasked)
 
     async def _main(self, definition: WorkflowType[Any, Any]) -> None:
         try:
@@ -254,7 +273,11 @@ class Replay:
             result = await definition.run(stored if kept is None else kept)
             self.result = dump(definition.result_type, result, "result")
         except BaseException as error:
-            self.error = error
+            if self.cancellation and not self._evictions:
+                self._raised = error
+            else:
+                self.error = error
+        self._has_unwound = True
 
 
 def current_replay(what: str) -> Replay:

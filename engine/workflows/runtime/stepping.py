@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...core.shapes import JsonObject
@@ -42,7 +42,7 @@ def in_thread(call: Callable[[], T]) -> Awaitable[T]:
     return asyncio.wrap_future(future)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Work:
     """One try of a step. Its outcome is made where it ran, since that too may run the user's code."""
 
@@ -53,6 +53,7 @@ class Work:
     timeout: float | None
     began: float | None = None
     ended: float | None = None
+    is_given_up: bool = False  # Its code may run on all the same.
 
     def run(self) -> JsonObject | Awaitable[Any]:
         self.began = time.monotonic()
@@ -82,16 +83,30 @@ class Work:
         return outcome_of(value)
 
 
+async def outwait(works: list[Work], seconds: float) -> None:
+    """Gives steps that were cancelled the time to stop. A thread cannot be made to."""
+    until = time.monotonic() + seconds
+    while any(work.began and not work.ended for work in works) and time.monotonic() < until:
+        await asyncio.sleep(0.01)
+
+
 @dataclass(frozen=True, slots=True)
 class Stage:
     """What a run's steps run on."""
 
     engine: Engine
     loop: asyncio.AbstractEventLoop
+    works: dict[asyncio.Task[Any] | None, Work] = field(default_factory=dict)  # By the task that awaits each.
 
     async def perform(self, work: Work) -> JsonObject:
-        if work.timeout is None:
-            return await self._perform(work)
+        self.works[task := asyncio.current_task()] = work
+        try:
+            return await (self._perform(work) if work.timeout is None else self._perform_in_time(work))
+        finally:
+            work.is_given_up = True
+            del self.works[task]
+
+    async def _perform_in_time(self, work: Work) -> JsonObject:
         # Timed from outside, since the step may block its loop, or swallow its cancellation.
         task = asyncio.create_task(self._perform(work))
         _outliving.add(task)

@@ -29,6 +29,7 @@ log = logging.getLogger("waitrow")
 
 POLL_SECONDS = 0.15  # Finds sleeps that are over and leases that lapsed; wakes come by the bell.
 RENEW_SECONDS = 2.0
+INTERRUPT_SECONDS = 0.25
 SUSPECT = 2
 SHARES = 10  # A full worker gives each group at most this part of its spare room.
 
@@ -86,6 +87,7 @@ class Worker:
         await self._stack.enter_async_context(self._scheduler.running())
         self._stack.enter_context(doorbell.hearing("runs", self._bell))
         await self._stack.enter_async_context(loops.running("Renewing leases", self._renew))
+        await self._stack.enter_async_context(loops.running("Interrupting steps", self._interrupt))
         self._stack.push_async_callback(cancel_all, self._active)
         await self._stack.enter_async_context(loops.running("The worker", self._look_for_work))
         await self._stack.enter_async_context(background(self._stand_down_when(loops.halted)))
@@ -194,7 +196,12 @@ class Worker:
         del self._by_lease[run.lease]
         self._scheduler.run_left(run.type)
         if not task.cancelled() and task.exception():
-            log.error("Gave up the run %r until its lease lapses", run.id, exc_info=task.exception())
+            log.error(
+                "Gave up the run %r until its lease lapses",
+                run.id,
+                exc_info=task.exception(),
+                extra=run.names,
+            )
         if self._more_due:
             self._bell.set()
 
@@ -204,6 +211,19 @@ class Worker:
     def _overdue(self) -> dict[str, str]:
         """Called from the keeper's thread."""
         return self._leases() if time.monotonic() - self._renewed_at > 2 * RENEW_SECONDS else {}
+
+    async def _interrupt(self) -> None:
+        """A run that is in a long step makes no checkpoint, and so would not hear that it was cancelled."""
+        await asyncio.sleep(INTERRUPT_SECONDS)
+        held = {
+            str(execution.run.number): (execution.run.lease, seen)
+            for execution in self._active.values()
+            if (seen := execution.seen_while_in_steps) is not None
+        }
+        if held:
+            for lease in await self._database.fetch(list[str], "interrupted_runs", held):
+                if task := self._by_lease.get(lease):
+                    self._active[task].is_interrupted = True
 
     async def _renew(self) -> None:
         await asyncio.sleep(RENEW_SECONDS)

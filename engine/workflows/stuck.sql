@@ -1,0 +1,31 @@
+-- Runs that no worker can carry on.
+
+create or replace function waitrow.is_served(of_type text) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from waitrow.live_declarations() where declared ? of_type);
+end $$;
+
+-- A run that is still open has an `error` only if the code did not match it. One that is parked needs no worker yet.
+create or replace function waitrow.why_stuck(status waitrow.run_status, of_type text, run_at timestamptz, error text)
+returns text language sql as $$
+  select case
+    when status not in ('running', 'waiting', 'queued') then null
+    when error is not null then error
+    when (status = 'queued' or run_at <= waitrow.clock()) and not waitrow.is_served(of_type)
+      then 'No live worker serves the workflow type ' || to_json(of_type) || '.' end
+$$;
+
+-- The same runs, found by index. One that does not match is never more than 30 seconds from its next try.
+create or replace function waitrow.stuck_runs() returns setof bigint language plpgsql stable as $$
+declare
+  now timestamptz := waitrow.clock();
+  t record;
+begin
+  for t in select type, waitrow.is_served(type) as is_served from waitrow.workflow_types loop
+    return query select number from waitrow.runs
+      where type = t.type and run_at <= now + interval '30 seconds'
+        and (error is not null or run_at <= now and not t.is_served);
+  end loop;
+  return query select run from waitrow.places where not taken and type = any(array(
+    select type from waitrow.workflow_types where run_limit is not null and not waitrow.is_served(type)));
+end $$;
