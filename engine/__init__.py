@@ -44,9 +44,11 @@ from .workflows.authoring.control import (
     uuid,
     workflow_id,
 )
+from .workflows.authoring.reporting import log_fields, progress
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
+from .workflows.entry import Entry, EntryKind
 from .workflows.errors import ChildFailed, PermanentError, StepFailed, Unsupported, WaitRefused
 from .workflows.run import Workflow, WorkflowResult, WorkflowStatus
 from .workflows.runtime.worker import Worker
@@ -61,6 +63,8 @@ __all__ = [
     "DeliveryStatus",
     "Engine",
     "EngineSettings",
+    "Entry",
+    "EntryKind",
     "Escalation",
     "Event",
     "EventFilter",
@@ -114,7 +118,9 @@ __all__ = [
     "conditional_accumulator",
     "current_step",
     "first",
+    "log_fields",
     "now",
+    "progress",
     "random",
     "sleep",
     "sleep_until",

@@ -100,9 +100,12 @@ class Engine(Session):
     # Runs
     _start_workflow = steering.start_workflow
     terminate_workflow = steering.terminate_workflow
+    cancel_workflow = steering.cancel_workflow
     retry_workflow = steering.retry_workflow
     workflow = runs.workflow
     workflows = runs.workflows
+    workflow_entries = runs.workflow_entries
+    workflow_children = runs.workflow_children
 
     # Schedules
     schedules = timetable.schedules

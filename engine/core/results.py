@@ -21,7 +21,7 @@ class Outcome(Word):
     UPDATED = "The row was changed, or the run continues."
     REMOVED = "The item was taken out."
     FLAGGED = "The key is flagged, and the row is still pending."
-    CANCELLED = "The row was cancelled, or the run terminated."
+    CANCELLED = "The row was cancelled, or the run cancelled or terminated."
     CLAIMED = "The caller holds the claim."
     RELEASED = "The claim has ended."
     HELD = "No row has the signal key yet. The write applies if one appears in time."

@@ -10,3 +10,4 @@ class Health:
     timer_lag: float
     feed_lag: float
     runnable_workflows: int
+    stuck_workflows: int

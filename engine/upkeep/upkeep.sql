@@ -7,7 +7,7 @@ language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = o
 declare
   now timestamptz := waitrow.clock();
   e waitrow.state;
-  fired int := 0;
+  fired int := waitrow.end_graces();
 begin
   for e in select * from waitrow.state where look_at <= now order by look_at for no key update skip locked loop
     e.look_at := null;
@@ -106,8 +106,10 @@ declare
   todo record := waitrow.unseen();
 begin
   return json_build_object(
-    'timer_lag', greatest(0, (select extract(epoch from now - min(look_at)) from waitrow.escalations)),
+    'timer_lag', greatest(0, (select extract(epoch from now - min(look_at)) from waitrow.escalations),
+                          (select extract(epoch from now - min(ends_at)) from waitrow.graces)),
     'feed_lag', greatest(0, (select extract(epoch from now - min(at)) from waitrow.outbox
                              where txid >= todo.since or txid = any(todo.open))),
+    'stuck_workflows', (select count(*) from waitrow.stuck_runs()),
     'runnable_workflows', (select count(*) from waitrow.runs where run_at <= now));
 end $$;

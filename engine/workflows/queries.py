@@ -8,16 +8,25 @@ from ..calls.declare import link, query
 from ..calls.selection import From
 from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
-from ..core.values import Name, Serial
+from ..core.values import Name, Serial, Text
 from ..search.filter import OrderField
 from ..search.rows import ordered
 from ..waits.row import Escalation
+from .entry import Entry
 from .run import Workflow, WorkflowId, WorkflowStatus
+
+Open = Annotated[
+    bool | None, Doc("Only those that are still under way, or if false, only those that are over.")
+]
 
 
 @query
 def workflow(id: WorkflowId) -> From[Workflow | None]:
     """One run, if the caller can see one with this id: its status, input and result."""
+    return _named(id)
+
+
+def _named(id: str) -> From[Workflow | None]:
     return From("waitrow.run_by_id($who, $id)", id=id)
 
 
@@ -26,6 +35,11 @@ def workflows(
     *,
     type: Annotated[Name | None, Doc("Only runs of this workflow.")] = None,
     status: Annotated[WorkflowStatus | None, Doc("Only runs with this status.")] = None,
+    stuck: Annotated[
+        bool | None, Doc("Only runs that no worker can carry on, or if false, only others.")
+    ] = None,
+    id_prefix: Annotated[Text | None, Doc("Only runs whose id begins with this.")] = None,
+    started_by: Annotated[Name | None, Doc("Only runs that this actor started.")] = None,
     first: First = 50,
     after: After = None,
 ) -> From[Page[Workflow]]:
@@ -34,7 +48,13 @@ def workflows(
         "waitrow.search_runs($who, $filter, $after, $most)",
         cursor="waitrow.page_cursor('workflows', to_json($number))",
         total="waitrow.count_runs($who, $filter)",
-        filter={"type": type, "status": status},
+        filter={
+            "type": type,
+            "status": status,
+            "stuck": stuck,
+            "id_prefix": id_prefix,
+            "started_by": started_by,
+        },
         first=first,
         after=read_cursor("workflows", Serial, after),
     )
@@ -55,3 +75,56 @@ def _escalations(first: First = 50, after: After = None) -> From[Page[Escalation
         first=first,
         **ordered([{"field": OrderField.CREATED_AT}], after),
     )
+
+
+@link(Workflow, "children")
+def _children(first: First = 50, after: After = None) -> From[Page[Workflow]]:
+    """The runs that it started and that the caller can see, oldest first."""
+    return From(
+        "waitrow.children_of($who, $number, $after, $most)",
+        cursor="waitrow.page_cursor('children', to_json($number))",
+        total="(select count(*) from waitrow.children_of($who, $number, null, null))",
+        first=first,
+        after=read_cursor("children", Serial, after),
+    )
+
+
+@link(Workflow, "entries")
+def _entries(open: Open = None, first: First = 50, after: After = None) -> From[Page[Entry]]:
+    """Its steps, waits, sleeps and children, oldest first. The open ones are what it is waiting for."""
+    return From(
+        "waitrow.entries_of($who, $number, $open::boolean, $after, $most)",
+        cursor="waitrow.page_cursor('entries', to_json($place))",
+        total="waitrow.count_entries($who, $number, $open::boolean)",
+        open=open,
+        first=first,
+        after=read_cursor("entries", Text, after),
+    )
+
+
+@query
+def workflow_children(
+    id: WorkflowId, *, first: First = 50, after: After = None
+) -> From[Page[Workflow] | None]:
+    """A page of the runs that one run started, oldest first."""
+    return _children(first, after).under(Workflow, _named(id))
+
+
+@query
+def workflow_entries(
+    id: WorkflowId, *, open: Open = None, first: First = 50, after: After = None
+) -> From[Page[Entry] | None]:
+    """A page of one run's steps, waits, sleeps and children. The open ones are what it is waiting for."""
+    return _entries(open, first, after).under(Workflow, _named(id))
+
+
+@link(Entry, "escalation")
+def _row() -> From[Escalation | None]:
+    """A wait's row, if the caller may see it."""
+    return From("waitrow.row_by_id($who, $escalation_id)")
+
+
+@link(Entry, "child")
+def _child() -> From[Workflow | None]:
+    """The child, if the caller may see it."""
+    return From("waitrow.run_by_id($who, $child_id)")

@@ -15,13 +15,17 @@ $$;
 create or replace function waitrow.matching_runs(who jsonb, f jsonb) returns setof waitrow.runs
 language sql stable as $$
   select * from waitrow.runs
-  where waitrow.only_keys(f, '{type,status}') and namespace = who ->> 'namespace'
+  where waitrow.only_keys(f, '{type,status,stuck,id_prefix,started_by}') and namespace = who ->> 'namespace'
     and (not who ? 'writes' or type = any(array(
       select t.type from waitrow.workflow_types t where roles && waitrow.texts(who -> 'writes')))
          or started_by = who ->> 'actor'
             and type = any((select waitrow.startable(waitrow.texts(who -> 'writes')))::text[]))
     and (f ->> 'type' is null or type = f ->> 'type')
     and (f ->> 'status' is null or status = (f ->> 'status')::waitrow.run_status)
+    and (f ->> 'id_prefix' is null or starts_with(id, f ->> 'id_prefix'))
+    and (f ->> 'started_by' is null or started_by = f ->> 'started_by')
+    and (f ->> 'stuck' is distinct from 'true' or number = any(array(select waitrow.stuck_runs())))
+    and (f ->> 'stuck' is distinct from 'false' or number not in (select waitrow.stuck_runs()))
 $$;
 
 -- Merges the newest runs of each status and type, which `runs_listed` has in order, and the caller's own.
@@ -32,7 +36,12 @@ declare
   space text := who ->> 'namespace';
   rights text[] := waitrow.texts(who -> 'writes');
 begin
-  perform waitrow.only_keys(f, '{type,status}');
+  perform waitrow.only_keys(f, '{type,status,stuck,id_prefix,started_by}');
+  if num_nonnulls(f ->> 'stuck', f ->> 'id_prefix', f ->> 'started_by') > 0 then  -- `runs_listed` has none of these.
+    return query select * from waitrow.matching_runs(who, f)
+                 where before is null or number < before order by number desc limit most;
+    return;
+  end if;
   return query
     with recursive groups (status, type) as (
       select status, (select min(type) from waitrow.runs r where r.status = s.status and namespace = space)

@@ -79,6 +79,12 @@ def workflow(selection: Selection, arguments: Arguments) -> Live:
     return Live(arguments, roles=None if "escalations" in selection.deep_names else [], workflows=True)
 
 
+@live
+def workflows(selection: Selection, arguments: Arguments) -> Live:
+    """The first page of the runs that match, live."""
+    return Live(arguments, roles=None if "escalations" in selection.deep_names else [], workflows=True)
+
+
 def _over_rows(arguments: Arguments) -> Live:
     filter: dict[str, Any] = {k: v for k, v in (arguments.get("filter") or {}).items() if v is not None}
     tick = TICK_SECONDS if "expiresWithin" in filter else PRUNING_SECONDS
