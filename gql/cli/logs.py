@@ -4,12 +4,18 @@ import logging
 import sys
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
+
+from waitrow.engine import log_fields
 
 from ..settings import Settings
 
 # Below WARNING, these log request lines and whole messages, which hold tokens and payloads.
 _INDISCREET = ("uvicorn", "websockets", "mcp", "sse_starlette")
+
+
+def _name_the_run(_: object, __: str, event: EventDict) -> EventDict:
+    return {**log_fields(), **event}
 
 
 def configure_logs(settings: Settings) -> None:
@@ -19,6 +25,7 @@ def configure_logs(settings: Settings) -> None:
         structlog.stdlib.add_log_level,
         structlog.stdlib.add_logger_name,
         structlog.processors.TimeStamper("iso"),
+        _name_the_run,
     ]
     render: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     if settings.log_format == "text" or (settings.log_format == "auto" and terminal):
