@@ -1,33 +1,65 @@
 -- Counts of events over time, and how long rows take.
 
+-- Each grain that fits the buckets answers from its first round time on, until a coarser one takes over. The log
+-- answers for the time before them all, and for what is not tallied yet. Tallies know only roles.
 create or replace function waitrow.activity(who jsonb, f jsonb, span float8, width float8, split text)
 returns table (at timestamptz, "group" text, created int, added int, removed int, resolved int, expired int,
                cancelled int)
-language plpgsql set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on set jit = off as $$
 #variable_conflict use_column
 declare
   bucket interval := waitrow.seconds(width);
   now timestamptz := waitrow.clock();
   since timestamptz := now - waitrow.seconds(span);
+  roles_asked text[] := waitrow.texts(f -> 'roles');
+  roles_seen text[] := waitrow.texts(who -> 'sees');
+  grains int[] := array(select grain from unnest(waitrow.grains()) grain
+                        where width::numeric % grain = 0 and split <> 'actor' and jsonb_strip_nulls(f) - 'roles' = '{}');
+  starts timestamptz[] := array(
+    select date_bin(waitrow.seconds(grain), since, 'epoch') + waitrow.seconds(grain) from unnest(grains) grain);
+  tallied_since timestamptz := starts[cardinality(starts)];
+  tallied_to bigint := (select position from waitrow.tallied);
+  apart uuid[] := case when tallied_since is not null then waitrow.rows_apart(who) end;
   entries int;
 begin
   return query
-    select start, name,
-           coalesce(sum(n) filter (where kind = 'created'), 0)::int,
-           coalesce(sum(n) filter (where change = 'added'), 0)::int,
-           coalesce(sum(n) filter (where change = 'removed'), 0)::int,
-           coalesce(sum(n) filter (where kind = 'resolved'), 0)::int,
-           coalesce(sum(n) filter (where kind = 'expired'), 0)::int,
-           coalesce(sum(n) filter (where kind = 'cancelled'), 0)::int
-    from (select date_bin(bucket, at, 'epoch'), case split when 'actor' then actor when 'role' then role end,
-                 kind, change, count(*)
-          from waitrow.matching_events(who, f)
-          where at >= since and (kind in ('created', 'resolved', 'expired', 'cancelled') or change in ('added', 'removed'))
-          group by 1, 2, 3, 4
-          union all
-          select start, null, null, null, 0 from generate_series(date_bin(bucket, since, 'epoch'), now, bucket) start
-          where split = '') binned (start, name, kind, change, n)
-    group by start, name order by start, name limit 20001;
+    with logged (at, role, actor, kind, change, n) as (
+      select at, role, actor, kind, change, 1 from waitrow.matching_events(who, f)
+      where at >= since and (tallied_since is null or at < tallied_since)
+      union all
+      select at, role, actor, kind, change, 1
+      from (select * from waitrow.matching_events(who, f) where position > tallied_to offset 0) untallied
+      where tallied_since is not null and at >= tallied_since
+      union all
+      -- Where rights differ from the holder's, this puts the tallies right.
+      select v.at, v.role, v.actor, v.kind, v.change,
+             waitrow.sees(who, v.namespace, coalesce(e.role, v.moved_to, v.role), e.owner)::int
+             - waitrow.allows(roles_seen, coalesce(v.moved_to, v.role))::int
+      from unnest(apart) row_id left join lateral (select * from waitrow.escalations where id = row_id offset 0) e on true,
+           lateral (select * from waitrow.events where escalation_id = row_id offset 0) v
+      where v.position <= tallied_to and v.at >= tallied_since and waitrow.allows(roles_asked, v.role)),
+    counted as (
+      select start, name, c.*
+      from (select date_bin(bucket, at, 'epoch'), case split when 'actor' then actor when 'role' then role end,
+                   kind, change, sum(n)::int
+            from logged where waitrow.is_counted(kind, change) group by 1, 2, 3, 4) binned (start, name, kind, change, n),
+           waitrow.counts(kind, change, n) c
+      union all
+      select date_bin(bucket, at, 'epoch'), case split when 'role' then role end,
+             created, added, removed, resolved, expired, cancelled
+      from generate_subscripts(grains, 1) i, lateral (
+        select * from waitrow.tallies
+        where namespace = who ->> 'namespace' and grain = grains[i]
+          and at >= starts[i] and at < coalesce(starts[i - 1], 'infinity') offset 0) t
+      where waitrow.allows(roles_asked, role) and waitrow.allows(roles_seen, holder)
+      union all
+      select start, null, 0, 0, 0, 0, 0, 0 from generate_series(date_bin(bucket, since, 'epoch'), now, bucket) start
+      where split = '')
+    select start, name, sum(created)::int, sum(added)::int, sum(removed)::int, sum(resolved)::int,
+           sum(expired)::int, sum(cancelled)::int
+    from counted group by start, name
+    having split = '' or sum(created + added + removed + resolved + expired + cancelled) > 0
+    order by start, name limit 20001;
   get diagnostics entries = row_count;
   if entries > 20000 then
     raise 'Activity may have 20,000 entries. Use a longer bucket, or a narrower filter.' using errcode = 'WR001';

@@ -17,9 +17,9 @@ begin
   if reached <= was then
     return 0;
   end if;
-  delete from waitrow.events v
-  where position >= was and position < reached
-    and not exists (select from waitrow.escalations where id = v.escalation_id offset 0);
+  perform waitrow.delete_events(array(
+    select position from waitrow.events v where position >= was and position < reached
+      and not exists (select from waitrow.escalations where id = v.escalation_id offset 0)));
   update waitrow.horizon set position = reached;
   return reached - was;
 end $$;
@@ -27,5 +27,12 @@ end $$;
 create or replace function waitrow.forget_history(ids uuid[]) returns void language plpgsql as $$
 begin
   perform pg_advisory_xact_lock(hashtext('waitrow prune'), 0);
-  delete from waitrow.events where escalation_id = any(ids) and position < waitrow.horizon_position();
+  perform waitrow.delete_events(array(
+    select position from waitrow.events where escalation_id = any(ids) and position < waitrow.horizon_position()));
+  update waitrow.tallied set prunings = prunings + 1 where ids <> '{}';
 end $$;
+
+-- Pruning leaves no event, so live queries learn of it from this number.
+create or replace function waitrow.prunings() returns json language sql stable as $$
+  select to_json(prunings) from waitrow.tallied
+$$;

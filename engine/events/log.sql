@@ -23,6 +23,7 @@ language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = o
 declare
   todo record := waitrow.unseen();
   logged bigint;
+  ending bigint;
 begin
   if waitrow.outbox_has(todo.since, todo.open) then
     perform pg_advisory_xact_lock(hashtext('waitrow publisher'), 0);
@@ -33,6 +34,10 @@ begin
         number = number + 1
     where number = todo.number;
     perform waitrow.queue_deliveries(logged);
+    ending := (select max(position) from waitrow.events);
+    if ending / 500 > logged / 500 then
+      perform waitrow.digest_log((ending - logged + 2000)::int);
+    end if;
   end if;
   return (select to_json(waitrow.cursor(position, at)) from waitrow.events order by position desc limit 1);
 end $$;
@@ -58,6 +63,13 @@ begin
            at, escalation_id, version, count, remaining, reciprocal_id,
            namespace, kind, change, role, previous_role, actor, item_key, changes
     from moved
+    returning position, escalation_id, namespace,
+              -- A row that had no role has no previous one. A new role is always the first of the changes.
+              previous_role is not null or starts_with(changes::text, '[{"field" : "role"') as is_hand_over
+  ),
+  handed as (
+    insert into waitrow.moves (position, escalation_id, namespace)
+    select position, escalation_id, namespace from logged where is_hand_over
   )
   select pg_current_snapshot() into seen;
   return seen;

@@ -8,7 +8,7 @@ from ..core.paging import Page
 from ..search.rows import selected
 from ..waits.arguments import By
 from ..waits.row import Escalation
-from .event import Event, WhichEvents
+from .event import Event, EventKind, WhichEvents
 from .tailer import read_event_cursor
 
 
@@ -26,12 +26,13 @@ async def event_cursor(session: Session) -> str:
 @query
 def events(filter: WhichEvents = None, *, first: First = 50, after: After = None) -> From[Page[Event]]:
     """A page of the events, newest first. Each says what changed on which row."""
+    kinds = filter.get("kinds") if filter else None
     return From(
         "waitrow.search_events($who, $filter, $after, $most)",
         cursor="$cursor",
         total="waitrow.count_events($who, $filter)",
         logged=True,
-        filter=filter or {},
+        filter={**(filter or {}), "kinds": [*EventKind] if kinds is None else kinds},
         first=first,
         after=_place(after),
     )

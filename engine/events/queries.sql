@@ -3,7 +3,7 @@
 -- Events as the engine reads them. Rights follow the role that the row has now.
 create or replace view waitrow.log as
 select waitrow.cursor(v.position, v.at) as cursor, v.position, v.namespace, v.kind, v.at, v.escalation_id,
-       v.version, v.role, v.previous_role, coalesce(e.role, v.role) as "current_role", v.actor, v.item_key,
+       v.version, v.role, v.previous_role, coalesce(e.role, v.moved_to, v.role) as "current_role", v.actor, v.item_key,
        v.change is not distinct from 'removed' as removed, v.count, v.remaining, v.reciprocal_id, v.change,
        concat('system.escalation.', v.role, '.', v.escalation_id, '.', v.kind) as topic,
        e.owner, coalesce(v.changes, '[]') as changes
@@ -26,17 +26,41 @@ language sql stable as $$
       select from waitrow.escalations e where e.id = v.escalation_id and waitrow.contains(e, f -> 'facets')))
 $$;
 
+-- `f` names its kinds, as it does for `count_events`, even if that is all of them.
 create or replace function waitrow.search_events(who jsonb, f jsonb, before bigint, most int)
 returns setof waitrow.log
-language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = off set jit = off as $$
+declare
+  stride int := most;
+  places bigint[];
+  got int;
 begin
-  return query select * from waitrow.matching_events(who, f)
-               where before is null or position < before order by position desc limit most;
+  before := coalesce(before, 1::bigint << 62);
+  while most > 0 and before is not null loop
+    places := waitrow.best_trail(who, f, before, stride);
+    return query select * from waitrow.events_at(who, f, places) order by position desc limit most;
+    get diagnostics got = row_count;
+    most := most - got;
+    before := places[stride];
+    stride := least(4 * stride, 20000);
+  end loop;
 end $$;
 
+-- A trail is the quicker way only while it holds a small part of the log.
 create or replace function waitrow.count_events(who jsonb, f jsonb) returns bigint
-language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = on set jit = off as $$
+declare
+  ending bigint := (select max(position) + 1 from waitrow.events);
+  stride int := 100;
+  places bigint[];
 begin
+  while stride <= least(ending / 30, 100000) loop
+    places := waitrow.best_trail(who, f, ending, stride);
+    if cardinality(places) < stride then
+      return (select count(*) from waitrow.events_at(who, f, places));
+    end if;
+    stride := 4 * stride;
+  end loop;
   return (select count(*) from waitrow.matching_events(who, f));
 end $$;
 
