@@ -29,6 +29,7 @@ SUITES = [
     "subscriptions",
     "resuming",
     "search",
+    "log",
     "sizes",
     "costs",
     "approvals",

@@ -22,6 +22,7 @@ from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
+from .events.pacing import paced
 from .events.tailer import read_event_cursor
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
@@ -58,6 +59,7 @@ __all__ = [
     "is_tracing",
     "limits",
     "mark_failed",
+    "paced",
     "parse",
     "patiently",
     "published",

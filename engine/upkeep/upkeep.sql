@@ -54,7 +54,7 @@ begin
       for update skip locked))
     returning 1)
   select count(*) into pruned from (table receipts union all table held) gone;
-  return to_json(pruned + waitrow.advance_horizon(now - waitrow.seconds(resume_seconds)));
+  return to_json(pruned + waitrow.digest_log() + waitrow.advance_horizon(now - waitrow.seconds(resume_seconds)));
 end $$;
 
 -- Deletes a batch of old runs and rows, less those that an unfinished run may still replay.
