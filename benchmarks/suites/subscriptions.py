@@ -1,14 +1,20 @@
 """Fan-out, its delay and its memory, and what live dashboards cost the writers."""
 
+import asyncio
+import json
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from statistics import median
 
+import psutil
+
 from audience import Subscriber, audience, broadcast, received, tune_in
 from harness import Table, add_all, figure, fresh, make_bins, memory, percentile, spread, verdict
 from load import client, wrk
+from peers.drill import crowd
 from peers.servers import Waitrow, add
+from support.log import seed
 
 EVENTS = "subscription($roles: [String!]) { events(filter: {roles: $roles}) { escalationId itemKey count } }"
 DASHBOARD = [
@@ -16,13 +22,17 @@ DASHBOARD = [
     'subscription($filter: Filter) { facetCounts(key: "bin", filter: $filter) { value count } }',
     "subscription($filter: Filter) { escalations(filter: $filter) { totalCount nodes { id count } } }",
 ]
+BY_FACET = "subscription($filter: Filter) { escalations(filter: $filter) { totalCount nodes { id count } } }"
 
 
 async def run(bench):
     for row, measure in {
         "fan-out": fan_out,
         "paced": paced,
+        "lone": lone_write,
         "dashboards": dashboards,
+        "unrelated": unrelated,
+        "fresh": freshness,
         "memory": long_stream,
     }.items():
         if bench.wants(row):
@@ -49,19 +59,23 @@ async def fan_out(bench):
     table = Table(
         "Every subscriber gets every event. Deliveries come from a burst. Delay is from sending a lone write "
         "until a client has its event, so it includes the commit.",
-        *("Subscribers", "Filters", "Deliveries/s", "p50 ms", "p99 ms"),
+        *("Subscribers", "Filters", "Deliveries/s", "p50 ms", "p99 ms", "Against identical"),
     )
     async with Waitrow.open(bench) as system:
         for count in bench.size([1, 500, 5000], [1, 50]):
+            rates, deliveries = [], bench.size(150_000, 500)
             for different in (False, True)[:count]:
-                deliveries = bench.size(25_000 if different else 150_000, 500)
                 async with listening(system, count, different) as (subscribers, write):
                     rate, _ = await broadcast(subscribers, write, min(deliveries // count, 3000), writers=16)
                     delays = []
                     for _ in range(max(3, min(deliveries // count // 5, 100))):
                         delays += (await broadcast(subscribers, write, 1))[1]
                 filters = "all different" if different else "identical"
-                table.row(count, filters, rate, median(delays) * 1000, percentile(delays, 0.99) * 1000)
+                rates.append(rate)
+                against = verdict(rate / rates[0], least=0.7) if different else ""
+                table.row(
+                    count, filters, rate, median(delays) * 1000, percentile(delays, 0.99) * 1000, against
+                )
 
 
 async def paced(bench):
@@ -73,6 +87,109 @@ async def paced(bench):
         f"{count} identical subscribers at 50 events a second.", "p50 ms", "p99 ms", "p99 under 50 ms"
     )
     table.row(median(delays) * 1000, p99, "met" if p99 < 50 else "**missed**")
+
+
+async def lone_write(bench):
+    table = Table(
+        "An add to a bin that nobody follows, sent as the first subscriber to another bin hears of an event.",
+        *("Subscribers", "Filters", "p50 ms", "p90 ms"),
+    )
+    async with Waitrow.open(bench) as system, client(system.server) as send:
+        await system.make_bins("apart", 1)
+        for count, different in (1, False), (bench.size(500, 50), False), (bench.size(500, 50), True):
+            took = []
+            async with listening(system, count, different) as (subscribers, write):
+                for _ in range(bench.size(60, 5)):
+                    await write(fresh("key"))
+                    while not any(each.frames for each in subscribers):
+                        await asyncio.sleep(0)
+                    began = time.perf_counter()
+                    answer = await send(add(system, system.ADD, "apart-0", fresh("key")))
+                    took.append((time.perf_counter() - began) * 1000)
+                    assert system.ADDED.encode() in answer, answer
+                    await received(subscribers, 1)
+                    for each in subscribers:
+                        each.take()
+                    await asyncio.sleep(0.02)
+            table.row(
+                count, "all different" if different else "identical", median(took), percentile(took, 0.9)
+            )
+
+
+def postgres_cpu(bench):
+    """The seconds that each of the cluster's client backends has run."""
+    postmaster = psutil.Process(int((bench.cluster.data / "postmaster.pid").read_text().split()[0]))
+    return {each.pid: sum(each.cpu_times()[:2]) for each in postmaster.children()}
+
+
+async def unrelated(bench):
+    rows, count, seconds = bench.size((300_000, 200, 20), (3_000, 20, 1))
+    readings = defaultdict(list)
+    async with Waitrow.open(bench) as system, client(system.server) as send:
+        await seed(system.server.database_url, rows)
+        await system.make_bins("apart", 1)
+        await bench.settle(system.server.database_url)
+        for views in bench.alternating((0, count)):
+            filters = [{"facets": {"order": n + 1}} for n in range(views)]
+            boards = [Subscriber(system.token, [(BY_FACET, {"filter": each})]) for each in filters]
+            async with audience(system.server, boards):
+                await received(boards, 1)
+                before = postgres_cpu(bench)
+                for _ in range(5 * seconds):
+                    assert system.ADDED.encode() in await send(
+                        add(system, system.ADD, "apart-0", fresh("key"))
+                    )
+                    await asyncio.sleep(0.2)
+                used = sum(now - before.get(pid, 0) for pid, now in postgres_cpu(bench).items())
+            readings[views].append(1000 * used / seconds)
+    table = Table(
+        f"Postgres CPU in ms a second, with {rows:,} rows and 5 adds a second to a row that no view shows.",
+        *("No views", f"{count} views by facet", "Against none"),
+    )
+    ratio = median(readings[count]) / max(median(readings[0]), 0.1)
+    table.row(spread(readings[0]), spread(readings[count]), verdict(ratio, most=2))
+
+
+async def freshness(bench):
+    count, rate, seconds = bench.size((1000, 1000, 8), (20, 50, 1))
+    table = Table(
+        f"{count:,} views of one bin each, under {rate:,} adds a second. Delay is from add to view.",
+        *("Bins written", "Adds/s", "p50 ms", "p99 ms", "p99 under 1 s"),
+    )
+    async with Waitrow.open(bench) as system, client(system.server) as send:
+        for written in count // 10, count:
+            bins = await make_bins(system.engine, fresh("seen"), count)
+            await bench.settle(system.server.database_url)
+            boards = [
+                Subscriber(system.token, [(BY_FACET, {"filter": {"facets": {"bin": b}}})]) for b in bins
+            ]
+            async with audience(system.server, boards):
+                await received(boards, 1)
+                sent, began = defaultdict(list), time.perf_counter()
+
+                async def write(n, bins=bins[:written], sent=sent, began=began):
+                    await asyncio.sleep(began + n / rate - time.perf_counter())
+                    sent[bin := bins[n % len(bins)]].append(time.perf_counter())
+                    assert system.ADDED.encode() in await send(add(system, system.ADD, bin, f"k{n}"))
+
+                await crowd(write, range(rate * seconds), 32)
+                reached = rate * seconds / (time.perf_counter() - began)
+                delays = [
+                    d for b, board in zip(bins, boards, strict=True) for d in await shown(board, sent[b])
+                ]
+            p99 = percentile(delays, 0.99)
+            table.row(written, reached, median(delays) * 1000, p99 * 1000, "met" if p99 < 1 else "**missed**")
+
+
+async def shown(board, sent):
+    """How long each of a bin's adds took to show in its view's count."""
+    delays = []
+    while len(delays) < len(sent):
+        await received([board], 1)
+        for frame, at in board.take():
+            [row] = json.loads(frame)["payload"]["data"]["escalations"]["nodes"]
+            delays += [at - each for each in sent[len(delays) : row["count"]]]
+    return delays
 
 
 async def dashboards(bench):

@@ -4,16 +4,19 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..core.caller import Caller
 from . import leaving
 from .event import Event
+from .pacing import paced
 
 BACKLOG = 2_000
 
 Seat = tuple[str, str, str | None]
+_standing = attrgetter("namespace", "role", "previous_role", "current_role", "owner")
 
 
 class FacetMatches(NamedTuple):
@@ -39,6 +42,7 @@ class Interest:
         self._kinds = _set(filter.get("kinds"))
         self._actors = _set(filter.get("actors"))
         self._item_key = filter.get("item_key")
+        self.is_broad = all(each is None for each in (self.facets, self._kinds, self._actors, self._item_key))
 
     def seats(self) -> list[Seat]:
         """Where all of its events pass: by row if it names rows, or else by role if it can."""
@@ -100,7 +104,11 @@ class Watcher:
         self.interest = interest
         self.bell = asyncio.Event()
 
-    def offer(self, event: Event, matches: FacetMatches) -> None:
+    def offer(self, events: list[Event], matches: FacetMatches) -> None:
+        """The events are alike in their roles and their owner."""
+        self.ring_for(events[0])
+
+    def ring_for(self, event: Event) -> None:
         if not self.bell.is_set() and self.interest.concerns(event):
             self.bell.set()
 
@@ -116,13 +124,22 @@ class Follower(Watcher):
         self.backlog: list[Event] = []
         self.behind = True
 
-    def offer(self, event: Event, matches: FacetMatches) -> None:
+    def offer(self, events: list[Event], matches: FacetMatches) -> None:
         if self.behind:
             return
-        left = self.interest.departure(event, matches)
-        if left or self.interest.wants(event, matches):
-            self.backlog.append(left or event)
-            self.bell.set()
+        interest = self.interest
+        if interest.is_broad and events[0].previous_role is None:
+            wanted = events if interest.wants(events[0], matches) else []
+        else:
+            wanted = [
+                left or event
+                for event in events
+                if (left := interest.departure(event, matches)) or interest.wants(event, matches)
+            ]
+        if wanted:
+            if not self.backlog:
+                paced(self.bell.set)
+            self.backlog += wanted
             if len(self.backlog) > BACKLOG:
                 self.lose_place()
 
@@ -142,8 +159,8 @@ class Audience:
         self._seats: defaultdict[Seat, set[Watcher]] = defaultdict(set)
 
     @contextmanager
-    def seating(self, watcher: Watcher) -> Iterator[None]:
-        seats, facets = watcher.interest.seats(), watcher.interest.facets
+    def seating(self, watcher: Watcher, seats: list[Seat]) -> Iterator[None]:
+        facets = watcher.interest.facets
         self._facets[facets] += 1
         self.everyone.add(watcher)
         self.followers += isinstance(watcher, Follower)
@@ -168,12 +185,15 @@ class Audience:
     def deliver(self, events: list[Event], matches: FacetMatches) -> None:
         # A mere watcher goes by an event's roles alone, so the first event with them is all that it needs.
         followers: dict[tuple[str | None, ...], list[Watcher]] = {}
-        for event in events:
-            kind = event.namespace, event.role, event.previous_role, event.current_role, event.owner
-            if (wide := followers.get(kind)) is None:
-                seats: list[Seat] = [(event.namespace, "role", role) for role in kind[1:4]]
-                seats += (event.namespace, "any", None), (event.namespace, "owner", event.owner)
+        for standing, alike in groupby(events, _standing):
+            run, (namespace, *roles, owner) = [*alike], standing
+            if (wide := followers.get(standing)) is None:
+                seats: list[Seat] = [(namespace, "role", role) for role in roles]
+                seats += (namespace, "any", None), (namespace, "owner", owner)
                 wide = [*set[Watcher]().union(*filter(None, map(self._seats.get, seats)))]
-                followers[kind] = [watcher for watcher in wide if isinstance(watcher, Follower)]
-            for watcher in chain(wide, self._seats.get((event.namespace, "row", event.escalation_id), ())):
-                watcher.offer(event, matches)
+                followers[standing] = [watcher for watcher in wide if isinstance(watcher, Follower)]
+            for watcher in wide:
+                watcher.offer(run, matches)
+            for event in run:
+                for watcher in self._seats.get((namespace, "row", event.escalation_id), ()):
+                    watcher.offer([event], matches)

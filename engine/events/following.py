@@ -8,14 +8,16 @@ from ..calls.session import Session
 from ..core.errors import BadInput
 from ..core.results import Violation
 from ..core.values import parse
+from ..search.filter import Filter
 from .audience import Interest
 from .event import Event, EventFilter
 from .tailer import Batch
+from .traits import needs_of
 
 
-def _interest(session: Session, filter: Any) -> Interest:
+def _clean(shape: type, filter: Any) -> Any:
     try:
-        return Interest(session.caller, parse(EventFilter, filter or {}))
+        return parse(shape, filter or {})
     except BadInput as error:
         raise BadInput(*(Violation(["filter", *v.path], v.message) for v in error.violations)) from None
 
@@ -37,7 +39,7 @@ def follow_batches(
 
     Another empty one comes every ten minutes, so that a quiet stream has a recent `cursor`.
     """
-    return session.services.feed.follow(_interest(session, filter), after)
+    return session.services.feed.follow(Interest(session.caller, _clean(EventFilter, filter)), after)
 
 
 def changes(
@@ -45,13 +47,17 @@ def changes(
     *,
     roles: Collection[str] | None = None,
     escalation_id: str | None = None,
+    matching: Filter | None = None,
     workflows: bool = False,
     tick: float | None = None,
 ) -> AsyncGenerator[None, None]:
     """Yields whenever a live query should run: at once, then after changes, at most four times a second.
 
     A change is an event on a visible row among `roles` or on `escalation_id`, any progress of
-    `workflows`, or `tick` seconds passing. Run the query before asking for the next.
+    `workflows`, or `tick` seconds passing. With `matching`, rows that cannot have met that filter
+    do not count. Run the query before asking for the next.
     """
     filter = {"roles": roles, "escalation_ids": [escalation_id] if escalation_id else None}
-    return session.services.feed.changes(_interest(session, filter), workflows, tick)
+    interest = Interest(session.caller, _clean(EventFilter, filter))
+    needs = [] if escalation_id else needs_of(_clean(Filter, matching))
+    return session.services.feed.changes(interest, needs, workflows, tick)

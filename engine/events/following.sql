@@ -66,3 +66,18 @@ begin
     select n, json_agg((e).id) as matched from candidates where waitrow.contains(e, whole) group by n) m using (n);
   return matches;
 end $$;
+
+-- For each of the rows `ids`, its values of `fields`, which are columns or start with "metadata.".
+create or replace function waitrow.traits_of(ids jsonb, fields jsonb) returns json
+language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+begin
+  return (
+    select coalesce(json_object_agg(id, (
+      select coalesce(json_object_agg(key, value), '{}') from (
+        select 'metadata.' || key, value from jsonb_each(metadata)
+        union all
+        select key, to_jsonb(value) from (values ('entity', entity), ('workflow_id', workflow_id), ('owner', owner),
+          ('type', type), ('subtype', subtype), ('kind', kind::text), ('status', status::text)) columns (key, value)
+      ) held (key, value) where fields ? key)), '{}')
+    from waitrow.escalations where id = any(waitrow.texts(ids)::uuid[]));
+end $$;

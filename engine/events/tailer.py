@@ -21,6 +21,8 @@ from .bookmarks import Bookmarks
 from .event import Event
 from .leaving import may_leave
 from .owners import NewOwners
+from .traits import Needs, read
+from .views import Views
 
 PAGE = 1_000
 POLL_SECONDS = 1.0
@@ -28,6 +30,7 @@ READ_GAP = 0.005  # Under load, lets events gather into batches.
 WATCH_GAP = 0.05  # The same, while there are only live queries, which do not need each event at once.
 RERUN_GAP = 0.25
 QUIET_SECONDS = 600
+PRUNING_SECONDS = 30.0
 
 
 def read_event_cursor(cursor: str, argument: str = "after") -> int:
@@ -78,6 +81,8 @@ class Feed:
         self._database = database
         self._doorbell = doorbell
         self._audience = Audience()
+        self._views = Views()
+        self._prunings: int | None = None
         self._owners = NewOwners()
         self._bell = asyncio.Event()
         self._cursor = ""  # Everything after it will be delivered. Empty while nobody follows.
@@ -96,6 +101,7 @@ class Feed:
             async with (
                 loops.running("The event feed", self._read, takes_work=False),
                 loops.running("Keeping bookmarks", self.bookmarks.turn, takes_work=False),
+                loops.running("Noticing pruning", self._notice_pruning, takes_work=False),
             ):
                 yield
 
@@ -135,10 +141,12 @@ class Feed:
                         yield Batch((), cursor)
 
     async def changes(
-        self, interest: Interest, workflows: bool, tick: float | None
+        self, interest: Interest, needs: Needs, workflows: bool, tick: float | None
     ) -> AsyncGenerator[None, None]:
         watcher = Watcher(interest)
-        async with self._seated(watcher):
+        if self._prunings is None:
+            self._prunings = await self._patiently(int, "prunings")
+        async with self._seated(watcher, needs):
             # Runs have no log of their own, so their watchers go by the bell and a slow tick.
             with self._doorbell.hearing("changes", watcher.bell) if workflows else nullcontext():
                 while True:
@@ -149,13 +157,16 @@ class Feed:
                     await wait_for(watcher.bell, tick or (5 * POLL_SECONDS if workflows else None))
 
     @asynccontextmanager
-    async def _seated(self, watcher: Watcher) -> AsyncIterator[str]:
+    async def _seated(self, watcher: Watcher, needs: Needs | None = None) -> AsyncIterator[str]:
         self._doorbell.start_listening()
         end: str = await self._patiently(str, "publish")
         self._cursor = self._cursor or end
         self._bell.set()
         try:
-            with self._audience.seating(watcher):
+            with (
+                self._audience.seating(watcher, [] if needs else watcher.interest.seats()),
+                self._views.seating(watcher, needs) if needs else nullcontext(),
+            ):
                 yield end
         finally:
             self._rest_if_idle()
@@ -217,6 +228,8 @@ class Feed:
             list[msgspec.Raw] | None, "events_after", read_event_cursor(cursor), cursor, PAGE
         )
         events = _known(page or [])
+        ids, fields = self._views.to_read(events)
+        rows = read(await self._database.call("traits_of", ids, fields)) if ids else {}
         matches = await self._match_facets(events)
         if cursor != self._cursor:
             return  # Everyone left meanwhile, and whoever came next started from a place of their own.
@@ -230,6 +243,8 @@ class Feed:
             self.events_read += len(events)
             self._owners.hear(events)
             self._audience.deliver(events, matches)
+            if ids:
+                self._views.deliver(events, rows)
             if len(events) < len(page):
                 for watcher in self._audience.everyone:
                     watcher.bell.set()  # What was skipped may have changed any live query.
@@ -237,6 +252,13 @@ class Feed:
                 self._bell.set()
             hurry = self._audience.followers or len(page) in (1, PAGE)
             await asyncio.sleep(READ_GAP if hurry else WATCH_GAP)
+
+    async def _notice_pruning(self) -> None:
+        await asyncio.sleep(PRUNING_SECONDS)
+        if self._audience.everyone and (now := await self._database.fetch(int, "prunings")) != self._prunings:
+            self._prunings = now
+            for watcher in self._audience.everyone:
+                watcher.bell.set()
 
     async def _match_facets(self, events: list[Event]) -> FacetMatches:
         """How the events' rows stand to each facet filter in use, by newcomers too."""

@@ -22,6 +22,7 @@ from .work import Turns, persistently, stop
 
 SLOW_SECONDS = 0.1
 PREFETCHED_EVENTS = 100
+SHARED_PAYLOADS = 4_000
 WRITE_BYTES = 64 * limits.KIB
 
 
@@ -151,7 +152,7 @@ class EventGroup(Group):
             return sum([await self._deliver([event]) for event in events])
         payloads, cursors, size, total = [], [], 0, 0
         for event in events:
-            payloads.append(self._operation.deliver(response, event))
+            payloads.append(self._payload(response, event))
             cursors.append(event.cursor)
             size += len(payloads[-1])
             if size > WRITE_BYTES or event is events[-1]:
@@ -159,6 +160,20 @@ class EventGroup(Group):
                 payloads, cursors, size, total = [], [], 0, total + size
                 await asyncio.sleep(0)  # The writers' turn.
         return total
+
+    def _payload(self, response: Response, event: Event) -> str:
+        """Without links it depends on neither filter nor rights, so other groups can use it too."""
+        if self._selection.has_links:
+            return self._operation.deliver(response, event)
+        key = self._selection, id(event)
+        if kept := self._turns.payloads.get(key):
+            return kept[0]
+        payload = self._operation.deliver(response, event)
+        if not event.changes:  # Those may be large.
+            self._turns.payloads[key] = payload, event
+            if len(self._turns.payloads) > SHARED_PAYLOADS:
+                self._turns.payloads.clear()
+        return payload
 
     def _send(self, payloads: list[str], cursors: list[str], size: int) -> None:
         behind, cursor, stamped = [], cursors[-1], {"": payloads}

@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn
 
-from waitrow.engine.interface import limits
+from waitrow.engine.interface import limits, paced
 
 from ..web.errors import TooSlow
 
 CAPACITY = 256 * limits.KIB
+_WRITE_BYTES = 32 * limits.KIB
 
 # Writes each payload between a head and a tail.
 Write = Callable[[str, Sequence[str], str], Awaitable[None]]
@@ -35,7 +36,10 @@ class Outbox:
     def put(self, head: str, payloads: Sequence[str], tail: str, size: int) -> None:
         self._queue.append((head, payloads, tail, size))
         self.size += size
-        self._filled.set()
+        if self.size > _WRITE_BYTES:  # Waiting for its turn, it could overflow.
+            self._filled.set()
+        elif len(self._queue) == 1:
+            paced(self._filled.set)
 
     def say(self, text: str) -> None:
         self.put("", (text,), "", len(text))
@@ -69,7 +73,7 @@ class Outbox:
             while True:
                 await self._filled.wait()
                 while self._queue:
-                    head, payloads, tail, size = self._queue.popleft()
+                    head, payloads, tail, size = self._take()
                     await write(head, payloads, tail)
                     self.size -= size
                     self._writes += 1
@@ -77,6 +81,14 @@ class Outbox:
                 self._emptied.set()
         finally:
             self._timer.cancel()
+
+    def _take(self) -> tuple[str, Sequence[str], str, int]:
+        """The next entry, with those behind it that can share its write."""
+        head, payloads, tail, size = self._queue.popleft()
+        while self._queue and size < _WRITE_BYTES and self._queue[0][::2] == (head, tail):
+            _, more, _, extra = self._queue.popleft()
+            payloads, size = [*payloads, *more], size + extra
+        return head, payloads, tail, size
 
     def _beat(self) -> None:
         if not self.size:

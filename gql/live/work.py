@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from itertools import count
+from math import exp
 from time import monotonic
 from typing import Any, TypeVar
 
-from waitrow.engine import Engine, LimitExceeded, TimedOut
+from waitrow.engine import Engine, Event, LimitExceeded, TimedOut
 from waitrow.engine.interface import patiently
 
 T = TypeVar("T")
 
 _REST_PER_EVENT = 0.002
-_REST_PER_SECOND_OF_WORK = 39
+_LEAST_REST, _MOST_REST = 0.25, 39  # For each second of work,
+_BUSY, _FLOODED = 1_200, 1_600  # up to and from these many events a second.
 _LONGEST_REST = 1.0
 _TIMEOUTS = 3
 
@@ -27,9 +29,13 @@ class Turns:
     def __init__(self, engine: Engine, concurrency: int) -> None:
         self.deliveries = asyncio.Semaphore(concurrency)
         self.first_values = asyncio.Semaphore(concurrency)
+        # By selection and event. Each keeps its event, so that no other can come to have that `id`.
+        self.payloads: dict[tuple[object, int], tuple[str, Event]] = {}
         self._reruns = asyncio.Semaphore(concurrency)
         self._feed = engine.services.feed
         self._events_seen = 0
+        self._seen_at = monotonic()
+        self._rate = 0.0  # Events, over about the last second.
 
     @asynccontextmanager
     async def rerun(self) -> AsyncIterator[None]:
@@ -40,8 +46,12 @@ class Turns:
             yield
         finally:
             events, self._events_seen = self._feed.events_read - self._events_seen, self._feed.events_read
-            worked = monotonic() - started
-            rest = min(events * _REST_PER_EVENT, worked * _REST_PER_SECOND_OF_WORK, _LONGEST_REST)
+            now = monotonic()
+            elapsed, self._seen_at = max(0, now - self._seen_at), now
+            self._rate = self._rate * exp(-elapsed) + events / max(1, elapsed)
+            flood = min(1, (self._rate - _BUSY) / (_FLOODED - _BUSY))
+            share = max(_LEAST_REST, _MOST_REST * flood)
+            rest = min(events * _REST_PER_EVENT, (now - started) * share, _LONGEST_REST)
             asyncio.get_running_loop().call_later(rest, self._reruns.release)
 
 

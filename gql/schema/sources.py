@@ -7,14 +7,13 @@ from typing import Any
 
 import msgspec
 
-from waitrow.engine import Engine, EventFilter, Status, interface
+from waitrow.engine import Engine, EventFilter, Filter, Status, interface
 from waitrow.engine.interface import OPERATIONS, SELF, Arguments, Pick
 
 from ..execution.selection import Selection
 
 TICK_SECONDS = 1.0
 _CATALOG_SECONDS = 5.0
-PRUNING_SECONDS = 60.0  # Settled rows are pruned with no event.
 
 
 @dataclass
@@ -32,6 +31,7 @@ class Live:
     arguments: Arguments
     roles: Collection[str] | None = None
     escalation_id: str | None = None
+    matching: Filter | None = None
     workflows: bool = False
     tick: float | None = None
     personal: bool = False  # The answer depends on who asks, beyond their rights.
@@ -49,11 +49,15 @@ class Live:
         names, tick = selection.deep_names, self.tick
         if names & {"form", "lookup"}:  # New versions of these come with no event.
             tick = min(tick or _CATALOG_SECONDS, _CATALOG_SECONDS)
-        if "reciprocal" in names:  # Any row at all could be linked.
+        if names & {"reciprocal", "contains"}:  # Any row at all could be linked.
             return engine.changes(workflows=self.workflows, tick=tick)
         roles = None if self.escalation_id else self.roles
         return engine.changes(
-            roles=roles, escalation_id=self.escalation_id, workflows=self.workflows, tick=tick
+            roles=roles,
+            escalation_id=self.escalation_id,
+            matching=self.matching,
+            workflows=self.workflows,
+            tick=tick,
         )
 
 

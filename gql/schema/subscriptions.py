@@ -9,7 +9,7 @@ from waitrow.engine import Event
 from waitrow.engine.interface import OPERATIONS, Arguments, Declared, WhichEvents, shape_of
 
 from ..execution.selection import Selection
-from .sources import PRUNING_SECONDS, TICK_SECONDS, Live, LiveRow, Log
+from .sources import TICK_SECONDS, Live, LiveRow, Log
 
 Source = Callable[[Selection, Arguments], Log | Live]
 
@@ -80,6 +80,8 @@ def workflow(selection: Selection, arguments: Arguments) -> Live:
 
 
 def _over_rows(arguments: Arguments) -> Live:
-    filter: dict[str, Any] = {k: v for k, v in (arguments.get("filter") or {}).items() if v is not None}
-    tick = TICK_SECONDS if "expiresWithin" in filter else PRUNING_SECONDS
-    return Live(arguments, roles=filter.get("roles"), tick=tick, personal="available" in filter)
+    filter: Any = {k: v for k, v in (arguments.get("filter") or {}).items() if v is not None}
+    tick = TICK_SECONDS if "expiresWithin" in filter else None
+    return Live(
+        arguments, roles=filter.get("roles"), matching=filter, tick=tick, personal="available" in filter
+    )

@@ -1,10 +1,17 @@
-"""Taking over two of uvicorn's ways to close a websocket, which ASGI gives an app no say in."""
+"""What ASGI gives an app no say in: how uvicorn closes a websocket, and its write for each message."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache, partial
 
-from starlette.types import Receive
+from starlette.types import Receive, Send
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame, Opcode
+from websockets.protocol import OPEN
+
+from ..live.outbox import Write
+
+_SHARED_BYTES = 64 * 1024
 
 
 @contextmanager
@@ -34,3 +41,41 @@ def closing_by_ourselves(
         del protocol.keepalive_timeout, protocol.shutdown
         if is_stopping and not protocol.transport.is_closing():
             protocol.shutdown()  # Or it would wait for the client to echo the close.
+
+
+def writer(send: Send) -> Write:
+    """Frames a batch of messages once for all the sockets that get it, and writes it in one system call.
+
+    Middleware that wraps `send`, compression, and other servers need them one by one.
+    """
+    protocol = getattr(send, "__self__", None)
+    if isinstance(protocol, WebSocketsSansIOProtocol) and not protocol.conn.extensions:
+        return partial(_write_together, protocol)
+    return partial(_write_each, send)
+
+
+async def _write_each(send: Send, head: str, payloads: Sequence[str], tail: str) -> None:
+    for payload in payloads:
+        await send({"type": "websocket.send", "text": f"{head}{payload}{tail}"})
+
+
+async def _write_together(
+    protocol: WebSocketsSansIOProtocol, head: str, payloads: Sequence[str], tail: str
+) -> None:
+    await protocol.writable.wait()
+    if protocol.conn.state is not OPEN or protocol.transport.is_closing():
+        raise ConnectionResetError
+    frame = _shared_frames if sum(map(len, payloads)) < _SHARED_BYTES else _frames
+    protocol.transport.write(frame(head, tuple(payloads), tail))
+
+
+def _frames(head: str, payloads: tuple[str, ...], tail: str) -> bytes:
+    return b"".join([_header(len(text := f"{head}{each}{tail}".encode())) + text for each in payloads])
+
+
+@lru_cache(maxsize=1024)
+def _header(length: int) -> bytes:
+    return Frame(Opcode.TEXT, bytes(length)).serialize(mask=False)[:-length]
+
+
+_shared_frames = lru_cache(maxsize=8)(_frames)

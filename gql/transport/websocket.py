@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -24,7 +23,7 @@ from ..web.errors import BadRequest, TooSlow, graphql_errors
 from ..web.json import read_json
 from .connection import GONE, Connection
 from .service import EXPIRED, RESTARTING, REVOKED, STALLED, Ending, Service
-from .uvicorn_socket import closing_by_ourselves
+from .uvicorn_socket import closing_by_ourselves, writer
 
 PROTOCOL = "graphql-transport-ws"
 _REASON_BYTES = 123
@@ -111,7 +110,7 @@ class Socket(Connection):
         )
         with self._exits:
             try:
-                ending = await self._live(partial(self._outbox.pour, self._write), self._read)
+                ending = await self._live(partial(self._outbox.pour, writer(self._send)), self._read)
             finally:
                 self._sign_in.cancel()
                 await cancel_all([*self._operations.values(), *filter(None, [self._parting])])
@@ -217,7 +216,3 @@ class Socket(Connection):
 
     def _fail(self, id: str, error: Exception) -> None:
         self._outbox.say(encode({"id": id, "type": "error", "payload": graphql_errors(error)}).decode())
-
-    async def _write(self, head: str, payloads: Sequence[str], tail: str) -> None:
-        for payload in payloads:
-            await self._send({"type": "websocket.send", "text": f"{head}{payload}{tail}"})
