@@ -1,1 +1,1 @@
-"""Ending tokens before they expire."""
+"""Ending tokens before they expire, and links that are good for one row."""

@@ -1,0 +1,74 @@
+"""Links: a token, and a page, for one actor to see and answer one row."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+from typing_extensions import Doc
+
+from ..calls.declare import read, write
+from ..calls.session import Session
+from ..core.results import Result
+from ..core.values import Duration, Name
+from ..db.pool import decode
+from ..waits.arguments import By
+from .holder import AnswerLink, Holder
+
+LINK_PREFIX = "wrlink_"
+USUAL_LIFE = timedelta(days=7)
+LONGEST_LIFE = timedelta(days=90)
+
+
+@dataclass(slots=True)
+class LinkResult(Result):
+    """How making a link ended."""
+
+    token: Annotated[str | None, Doc("A bearer token for the one row. It is shown only once.")] = None
+    path: Annotated[str | None, Doc("Its page, token included. Put the board's address before it.")] = None
+
+
+def _not_too_long(seconds: Any) -> Any:
+    if seconds is not None and seconds > LONGEST_LIFE.total_seconds():
+        raise ValueError(f"must be at most {LONGEST_LIFE.days} days")
+    return seconds
+
+
+@write()
+async def create_link(
+    session: Session,
+    by: By,
+    actor: Annotated[Name, Doc("Whose answer it gives. Only admins and workflows may name someone else.")],
+    *,
+    expires_in: Annotated[
+        Duration | None, AfterValidator(_not_too_long), Doc("How long it lasts: 7 days, or up to 90.")
+    ] = None,
+) -> LinkResult:
+    """Make a token and a page with which one person can see and answer one row, and do nothing else."""
+    token = LINK_PREFIX + secrets.token_hex(24)
+    life = expires_in or USUAL_LIFE.total_seconds()
+    arguments = {"by": by, "holder": actor, "digest": _digest(token), "expires_in": life}
+    result = (await session.send("create_link", arguments)).as_result(LinkResult)
+    if result.ok:
+        # A browser sends a fragment to no server, so it reaches neither logs nor referrers.
+        result.token, result.path = token, f"/link#{token}"
+    return result
+
+
+@read
+async def current_link(session: Session) -> AnswerLink | None:
+    """The link whose token the caller has sent. Null for any other caller."""
+    return session.caller.link if isinstance(session.caller, Holder) else None
+
+
+async def holder_of(session: Session, token: str) -> Holder | None:
+    """None if there is no such link, or it has ended. Asking changes nothing."""
+    digest = _digest(token)
+    link = decode(AnswerLink | None, await session.services.database.read("open_link", digest))
+    return link and Holder(id=link.actor, namespace=link.namespace, link=link, digest=digest)
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,61 @@
+-- Making a link, and telling whether it still stands. `holder.py` says what it allows.
+
+-- Servers take up to 5 seconds to refuse a revoked token, so a link that it makes meanwhile is void too.
+create or replace function waitrow.voids_links_of(space text, maker text, made_at timestamptz) returns boolean
+language sql stable as $$
+  select exists (select from waitrow.revocations
+                 where namespace = space and sub = maker and made_at <= at + interval '5s')
+$$;
+
+-- It takes `e`, so the maker may write the row, and is not excluded from it.
+create or replace function waitrow.on_create_link(
+  e waitrow.state, c waitrow.command, holder text, digest text, expires_in float8
+) returns waitrow.answer language plpgsql as $$
+declare
+  voters text[] := (select waitrow.texts(quorum -> 'voters') from waitrow.escalations where id = e.id);
+  a waitrow.answer := coalesce(
+    case when c.writes is not null and holder is distinct from c.actor
+         then waitrow.refusal('forbidden', 'Only admins and workflows may make a link for someone else.') end,
+    case when waitrow.voids_links_of(c.namespace, c.actor, clock_timestamp())
+         then waitrow.refusal('forbidden', 'Your tokens have just been revoked. Try again in 5 seconds.') end,
+    waitrow.unless_pending(e),
+    case when holder = any(e.excluded) then waitrow.invalid('actor', 'is excluded from the row')
+         when not waitrow.allows(voters, holder) then waitrow.invalid('actor', 'is not among the row''s voters')
+         when (select count(*) from waitrow.links where escalation_id = e.id and expires_at > waitrow.clock()) >= 5000
+         then waitrow.refusal('full', 'The row has its maximum of 5,000 links that have not expired.') end);
+begin
+  if a.outcome is not null then
+    return a;
+  end if;
+  -- `made_at` is compared with revocations, which read the real clock.
+  insert into waitrow.links
+  values (digest, e.id, e.role, holder, c.actor, clock_timestamp(), waitrow.clock() + waitrow.seconds(expires_in));
+  return waitrow.answer('created', true);
+end $$;
+
+-- Null unless the link stands.
+create or replace function waitrow.standing_link(wanted text) returns json language plpgsql as $$
+begin
+  return (
+    select json_build_object('escalation_id', e.id, 'namespace', e.namespace, 'role', e.role, 'kind', e.kind,
+                             'actor', l.actor, 'expires_at', waitrow.iso(l.expires_at))
+    from waitrow.links l join waitrow.escalations e on e.id = l.escalation_id
+    where l.digest = wanted and l.expires_at > waitrow.clock() and e.role is not distinct from l.role
+      and not waitrow.voids_links_of(e.namespace, l.maker, l.made_at)
+      and not exists (select from waitrow.revocations r
+                      where r.namespace = e.namespace and r.sub = l.actor and l.made_at <= r.at));
+end $$;
+
+create or replace function waitrow.open_link(digest text) returns json language sql as $$
+  select coalesce(waitrow.standing_link(digest), 'null')
+$$;
+
+-- A holder's write. The link is looked at again under the row's lock, since it may have ended since sign-in.
+create or replace function waitrow.answer_by_link(c waitrow.command) returns waitrow.answer language plpgsql as $$
+begin
+  perform waitrow.lock_target(c);
+  if waitrow.standing_link(c.via ->> 'link') is null then
+    return waitrow.refusal('forbidden', 'The link has expired or been withdrawn.');
+  end if;
+  return waitrow.carry_out(c);
+end $$;
