@@ -1,5 +1,6 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .access.links import LinkResult
 from .actions.scanning import ScanResult
 from .actions.stations import Station
 from .approvals.notes import Note
@@ -74,6 +75,7 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "LinkResult",
     "Note",
     "Outcome",
     "Page",

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
-from .access import revocations
+from .access import links, revocations
 from .actions import scanning, stations
 from .approvals import notes as noting
 from .approvals import votes
@@ -140,6 +140,8 @@ class Engine(Session):
 
     # Access
     revoke_tokens = revocations.revoke_tokens
+    create_link = links.create_link
+    current_link = links.current_link
 
     # Upkeep
     prune = pruning.prune

@@ -1,5 +1,7 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.holder import Holder
+from .access.links import LINK_PREFIX, holder_of
 from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
@@ -28,6 +30,7 @@ from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
     "LINKS",
+    "LINK_PREFIX",
     "NO_DEFAULT",
     "OPERATIONS",
     "SELF",
@@ -35,6 +38,7 @@ __all__ = [
     "Bookmarks",
     "Declared",
     "Duration",
+    "Holder",
     "Link",
     "Mark",
     "Member",
@@ -55,6 +59,7 @@ __all__ = [
     "cancel_all",
     "described",
     "encode_exactly",
+    "holder_of",
     "is_tracing",
     "limits",
     "mark_failed",

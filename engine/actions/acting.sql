@@ -1,8 +1,9 @@
--- Writes that come by way of an action. Their `via` says whose: a station's, or a receiver's.
+-- Writes that come by way of an action. Their `via` says whose: a station's, a receiver's or a link's.
 
 create or replace function waitrow.act(c waitrow.command) returns waitrow.answer language plpgsql as $$
 begin
-  return case when c.via ->> 'station' is null then waitrow.receive(c) else waitrow.scan(c) end;
+  return case when c.via ->> 'link' is not null then waitrow.answer_by_link(c)
+              when c.via ->> 'station' is null then waitrow.receive(c) else waitrow.scan(c) end;
 end $$;
 
 -- The engine decided by the version that it remembers. If that is not the latest, it gets the latest instead.

@@ -33,7 +33,7 @@ from typing import (
 
 from typing_extensions import TypedDict
 
-from ..core.errors import BadInput
+from ..core.errors import BadInput, Forbidden
 from ..core.results import Result, Violation, WriteResult
 from ..core.shapes import Mark, Member, Shape, described, members, shape_of
 from ..core.values import checked, parse
@@ -133,7 +133,7 @@ class Operation(Declared, Generic[P, R]):
         """As `perform`, but a malformed write is refused rather than raised."""
         try:
             return await self.perform(session, given)
-        except BadInput as error:
+        except (BadInput, Forbidden) as error:
             if not self.has_outcome:
                 raise
             refusal: R = error.refusal(self.returns)
@@ -144,7 +144,7 @@ class Operation(Declared, Generic[P, R]):
         return isinstance(self.returns, type) and issubclass(self.returns, Result)
 
     async def perform(self, session: Session, given: Arguments) -> R:
-        value: R = await self.function(session, **self.check(given))
+        value: R = await self.function(session.admit(self.name, given), **self.check(given))
         return value
 
 
@@ -152,7 +152,7 @@ class _Command(Operation[P, R]):
     verb: str
 
     async def perform(self, session: Session, given: Arguments) -> R:
-        clean = self.check(given)
+        session, clean = session.admit(self.name, given), self.check(given)
         if instead := self.function(**clean):
             clean |= instead
         value: R = (await session.send(self.verb, clean)).as_result(self.returns)
@@ -166,9 +166,11 @@ class Query(Operation[P, R]):
         return self.function(**clean), clean.get("include")
 
     async def render(self, session: Session, given: Arguments, selection: Selection) -> str:
+        session = session.admit(self.name, given, selection)
         return await session.render(self.shape, self.source(given)[0], selection)
 
     async def perform(self, session: Session, given: Arguments) -> R:
+        session = session.admit(self.name, given)
         source, include = self.source(given)
         value: R = decode(self.returns, await session.render(self.shape, source, whole(self.shape, include)))
         return value

@@ -88,6 +88,11 @@ class Session:
         """This engine for an action: SQL hears of its `source`, and knows a repeat by `fingerprint`."""
         return self._with(_fence=self._fence | {"via": source, "fingerprint": fingerprint})
 
+    def admit(self, operation: str | None, given: dict[str, Any], selection: Selection | None = None) -> Self:
+        """This engine for one operation. See `Caller.admit`."""
+        caller = self.caller.admit(operation, given, selection.fields if selection else ())
+        return self if caller is self.caller else self._with(caller=caller)
+
     def _with(self, **changes: object) -> Self:
         session = copy.copy(self)
         vars(session).update(changes)
@@ -136,11 +141,11 @@ class Session:
 
     async def render_link(self, model: type, parents: Sequence[object], link: Selection) -> list[msgspec.Raw]:
         """The JSON of one link, for each of `parents`."""
-        compiled = linked_statement(model, link)
+        session, compiled = self.admit(None, {}, link), linked_statement(model, link)
         keys = [tuple(getattr(parent, name) for name in compiled.needs) for parent in parents]
         distinct = [*dict.fromkeys(keys)]
         values = {"parents": [dict(zip(compiled.needs, key, strict=True)) for key in distinct]}
-        texts = decode(list[msgspec.Raw], await self._render(compiled, values, len(distinct)))
+        texts = decode(list[msgspec.Raw], await session._render(compiled, values, len(distinct)))
         return [*map(dict(zip(distinct, texts, strict=True)).__getitem__, keys)]
 
     async def _render(

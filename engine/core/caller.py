@@ -45,6 +45,10 @@ class Caller(BaseModel):
             rights |= {"sees": sorted(self.sees), "writes": self.roles}
         return rights
 
+    def admit(self, operation: str | None, given: Mapping[str, Any], picks: Sequence[Any] = ()) -> "Caller":
+        """Who an operation runs as, or with None, the fields of its result. A link's holder may refuse."""
+        return self
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Built afresh: pydantic's copy would keep the original's cached rights."""
         return self.model_validate({**self.model_dump(), **(update or {})})

@@ -27,6 +27,15 @@ class BadInput(WaitrowError):
         return result(Outcome.INVALID, False, str(self), self.violations)
 
 
+class Forbidden(WaitrowError):
+    """A link's token was used for something other than its row."""
+
+    code = "FORBIDDEN"
+
+    def refusal(self, result: type[R]) -> R:
+        return result(Outcome.FORBIDDEN, False, str(self))
+
+
 class CursorExpired(WaitrowError):
     """The log no longer reaches back to an event cursor."""
 

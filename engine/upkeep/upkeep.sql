@@ -47,13 +47,17 @@ begin
       select key from waitrow.receipts where at <= now - interval '24 hours' order by at limit 1000
       for update skip locked))
     returning 1),
+  links as (
+    delete from waitrow.links where digest = any(array(
+      select digest from waitrow.links where expires_at <= now order by expires_at limit 1000 for update skip locked))
+    returning 1),
   -- Kept for a day, so that the sender can still learn what happened.
   held as (
     delete from waitrow.held where id = any(array(
       select id from waitrow.held where held_until <= now - interval '24 hours' order by held_until limit 1000
       for update skip locked))
     returning 1)
-  select count(*) into pruned from (table receipts union all table held) gone;
+  select count(*) into pruned from (table receipts union all table links union all table held) gone;
   return to_json(pruned + waitrow.advance_horizon(now - waitrow.seconds(resume_seconds)));
 end $$;
 

@@ -237,6 +237,7 @@ class Spelling:
             return Answer(
                 self._wrapped(shown(value)), status_of(value.outcome, value.ok) if self.result else 200
             )
+        engine = engine.admit(self.operation.name, arguments)
         source, include = self.operation.source(arguments)
         text = await engine.render(self.operation.shape, source, self._selection(include, body.get("total")))
         if text == "null":
