@@ -1,7 +1,8 @@
-"""From a request to a session: by waitrow's tokens, or by the user's own function."""
+"""From a request to a session: by a link, by waitrow's tokens, or by the user's own function."""
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
@@ -13,12 +14,15 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from waitrow.engine import Caller, Engine, SetupError, Unavailable, WaitrowError
+from waitrow.engine.interface import LINK_PREFIX, holder_of
 
 from ..settings import Settings
 from .auth import FAR_FUTURE, Authenticator, Session, Unauthenticated
 from .errors import log_fault
 
 Authenticate = Callable[[HTTPConnection], Caller | Awaitable[Caller | None] | None]
+
+_LINK = re.compile(rb"\s*(?i:bearer)\s+(%b\S*)" % LINK_PREFIX.encode())
 
 
 class SignIn(Protocol):
@@ -29,6 +33,29 @@ class SignIn(Protocol):
 
     def running(self, engine: Engine) -> AbstractAsyncContextManager[None]:
         """What must go on for as long as requests are signed in."""
+
+
+class LinkSignIn:
+    """Takes links' tokens, whichever way others sign in. With a link, any cookie counts for nothing."""
+
+    def __init__(self, others: SignIn, engine: Engine) -> None:
+        self.is_own = others.is_own
+        self._others = others
+        self._engine = engine
+
+    def running(self, engine: Engine) -> AbstractAsyncContextManager[None]:
+        return self._others.running(engine)
+
+    def __call__(self, scope: Scope, headers: Mapping[bytes, bytes]) -> Awaitable[Session]:
+        link = _LINK.match(headers.get(b"authorization", b""))
+        return self._open(scope, link[1].decode("latin-1")) if link else self._others(scope, headers)
+
+    async def _open(self, scope: Scope, token: str) -> Session:
+        if scope["type"] != "http":
+            raise Unauthenticated("A link cannot open a websocket.")
+        if (holder := await holder_of(self._engine, token)) is None:
+            raise Unauthenticated("The link has expired or been withdrawn, or was not copied whole.")
+        return Session(holder, FAR_FUTURE)  # Each request asks anew, and none is a stream.
 
 
 class TokenSignIn:
