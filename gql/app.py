@@ -27,7 +27,7 @@ from .ui import pages
 from .web import shutdown
 from .web.instance import Instance
 from .web.metrics import Metrics
-from .web.sign_in import Authenticate, OwnSignIn, SignIn, TokenSignIn
+from .web.sign_in import Authenticate, LinkSignIn, OwnSignIn, SignIn, TokenSignIn
 from .web.tracing import Tracing
 
 _NOT_RUNNING = (
@@ -87,8 +87,9 @@ class Waitrow:
                 enter, settings = stack.enter_async_context, self.settings
                 engine = await enter(Engine.connect(settings=settings))
                 await engine.listen()
-                await enter(self._sign_in.running(engine))
-                service = Service(Instance(settings, engine, self._sign_in, self.metrics), self._operations)
+                sign_in = LinkSignIn(self._sign_in, engine)
+                await enter(sign_in.running(engine))
+                service = Service(Instance(settings, engine, sign_in, self.metrics), self._operations)
                 # Before the worker starts, since a step may use `engine`.
                 self._service, self._app = service, self._routed(service)
                 if self._workflows:

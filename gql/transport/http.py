@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from waitrow.engine import Caller, LimitExceeded, WaitrowError
-from waitrow.engine.interface import limits
+from waitrow.engine.interface import Holder, limits
 
 from ..execution.operations import Operation
 from ..execution.persisted import PersistedQueryNotFound
@@ -107,7 +107,13 @@ async def _admit(
     request = read_json(body, Request) if scope["method"] == "POST" else from_query_string(QueryParams(body))
     if refusal is None:
         request.query = service.persisted.text_of(request)
-        return service.prepare(request, len(body)), session
+        operation = service.prepare(request, len(body))
+        # The engine holds a link to its row, but sees neither users' own fields nor who shares a stream.
+        if isinstance(session.caller, Holder) and (
+            operation.kind is OperationType.SUBSCRIPTION or not operation.plan.is_own
+        ):
+            session.caller.refuse()
+        return operation, session
     if request.query is None and request.extensions:
         raise refusal
     try:

@@ -11,7 +11,13 @@ from waitrow.engine import BadInput, WaitrowError
 
 log = structlog.get_logger("waitrow")
 
-_STATUSES = {"UNAUTHENTICATED": 401, "CURSOR_EXPIRED": 410, "INTERNAL": 500, "UNAVAILABLE": 503}
+_STATUSES = {
+    "UNAUTHENTICATED": 401,
+    "FORBIDDEN": 403,
+    "CURSOR_EXPIRED": 410,
+    "INTERNAL": 500,
+    "UNAVAILABLE": 503,
+}
 
 
 class BadRequest(WaitrowError):

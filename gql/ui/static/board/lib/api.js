@@ -10,8 +10,12 @@ export const OWN_SIGN_IN = "ownSignIn" in document.documentElement.dataset;
 
 export const RESULT = "outcome ok message violations { path message }";
 
-export const signedInWith = savedToken();
-export const isSignedInAsBefore = () => savedToken() === signedInWith;
+// A link's token stays in its address, and neither uses nor replaces the browser's sign-in.
+const linkToken = () => location.hash.match(/wrlink_\w+/)?.[0] ?? "";
+const currentToken = "link" in document.documentElement.dataset ? linkToken : savedToken;
+
+export const signedInWith = currentToken();
+export const isSignedInAsBefore = () => currentToken() === signedInWith;
 addEventListener("storage", redraw);
 
 // A tab that is signed out from another has no token from that moment, though it reloads only when it is next drawn.

@@ -63,7 +63,7 @@ export function table(rows, { selection, left } = {}) {
 }
 
 function progress(row) {
-  if (!isCollection(row)) return null;
+  if (row.kind === "SINGLE") return null;
   const max = capacity(row);
   if (max == null) return h("span.muted", plural(row.count, "item"));
   return h("div.meter", bar(row.count, max), h("span", `${number(row.count)}/${number(max)}`));
