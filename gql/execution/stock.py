@@ -13,8 +13,8 @@ import msgspec
 import strawberry
 from graphql import (
     ExecutionResult,
-    GraphQLObjectType,
     GraphQLError,
+    GraphQLObjectType,
     GraphQLResolveInfo,
     OperationType,
     parse,

@@ -1,4 +1,4 @@
-"""The two pages that waitrow serves: the board and GraphiQL. Both use only the public API."""
+"""The pages that waitrow serves: the board, a link's page and GraphiQL. All use only the public API."""
 
 from pathlib import Path
 from typing import Any
@@ -38,11 +38,14 @@ class _Revalidated(StaticFiles):
 
 
 def routes(settings: Settings, own_sign_in: bool = False) -> list[BaseRoute]:
-    """The board at `/`, the client, and the files that both pages load."""
-    html = _html("board.html", own_sign_in)
+    """The board at `/`, a link's page, the client, and the files that the pages load."""
+    html, link_html = _html("board.html", own_sign_in), _html("link.html", False)
 
     async def board(request: Request) -> Response:
         return _page(html, _BOARD_POLICY)
+
+    async def link(request: Request) -> Response:
+        return _page(link_html, _BOARD_POLICY)
 
     files = _Revalidated(directory=STATIC)
 
@@ -50,6 +53,7 @@ def routes(settings: Settings, own_sign_in: bool = False) -> list[BaseRoute]:
         return await files.get_response(request.url.path.rpartition("/")[2], request.scope)
 
     served: list[BaseRoute] = [Route("/", board), Route("/client.js", client), Route("/client.d.ts", client)]
+    served.append(Route("/link", link))
     for folder in ("board", "graphiql"):
         served.append(Mount(f"/static/{folder}", _Revalidated(directory=STATIC / folder)))
     if directory := settings.graphiql_dir:

@@ -3,12 +3,14 @@
 import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { byline } from "./items.js";
-import { button, card, empty, trouble, words } from "./widgets.js";
+import { story } from "./story.js";
+import { standing } from "./votes.js";
+import { button, card, empty, trouble } from "./widgets.js";
 
 // The root `events` field, since a row's own `history` starts from its oldest event.
 const EVENTS = `query History($id: ID!, $after: String) {
   events(filter: { escalationIds: [$id] }, first: 10, after: $after) {
-    nodes { version kind at actor itemKey removed count }
+    nodes { version kind at actor itemKey removed remaining changes { field from to } }
     pageInfo { hasNextPage endCursor }
   }
 }`;
@@ -18,15 +20,11 @@ export function history(id) {
   return (row) => {
     const source = load(EVENTS, { id, after: cursors.at(-1) }, row.version);
     const { nodes, pageInfo } = source.data?.events ?? {};
-    const line = (event, index) =>
+    const line = (event) =>
       h(
         "li",
-        { key: event.version, class: event.kind.toLowerCase() },
-        h(
-          "span",
-          verb(event, nodes[index + 1], row),
-          event.itemKey != null && [" ", h("code", event.itemKey)],
-        ),
+        { key: event.version, class: (event.kind === "RESOLVED" ? standing(row) : event.kind).toLowerCase() },
+        story(event, row).map((text, index) => h(index ? "p" : "span", text)),
         byline(event),
       );
     return card(
@@ -43,13 +41,4 @@ export function history(id) {
         ),
     );
   };
-}
-
-function verb(event, previous, row) {
-  if (event.itemKey == null) return words(event.kind);
-  if (event.kind === "RESOLVED") return row.trigger === "FLAG" ? "Ended by a flag on" : "Completed by";
-  if (row.kind === "ACCUMULATOR") return event.removed ? "Removed" : "Added";
-  // A flag is the one change to a batch's key that leaves the count as it was.
-  if (previous) return previous.count === event.count ? "Flagged" : "Filled";
-  return "Changed";
 }

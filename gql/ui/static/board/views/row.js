@@ -3,36 +3,27 @@
 import { RESULT } from "../lib/api.js";
 import { live, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
-import { show } from "../lib/json.js";
-import { href, workflowHref } from "../lib/route.js";
+import { href } from "../lib/route.js";
 import { clockTime } from "../lib/time.js";
 import { act, action, write } from "../parts/actions.js";
+import { Answering, asked, contextCard, own } from "../parts/answer.js";
 import { checklist } from "../parts/checklist.js";
-import { confirmed } from "../parts/dialog.js";
+import { details, outcome } from "../parts/details.js";
+import { confirmed, dialog } from "../parts/dialog.js";
 import { Form } from "../parts/form.js";
+import { handOver } from "../parts/handover.js";
 import { history } from "../parts/history.js";
 import { PAGE, items, pager } from "../parts/items.js";
+import { NOTE_COUNT, notes } from "../parts/notes.js";
 import { scanner } from "../parts/scanner.js";
-import { ROW, capacity, isClaimed, isCollection, kind, title } from "../parts/table.js";
+import { ROW, capacity, isClaimed, isCollection, title } from "../parts/table.js";
 import { toast } from "../parts/toasts.js";
-import {
-  ago,
-  badge,
-  bar,
-  button,
-  card,
-  clip,
-  countdown,
-  empty,
-  facts,
-  json,
-  number,
-  trouble,
-} from "../parts/widgets.js";
+import { VOTES, ballot, standing, tally, whyNoVote } from "../parts/votes.js";
+import { badge, bar, button, card, countdown, empty, number, trouble } from "../parts/widgets.js";
 
 const LIVE = `subscription Row($id: ID!, $after: String) {
   escalation(by: { id: $id }) {
-    ${ROW} version trigger subtype entity workflowType workflowId pendingKeys lookup
+    ${ROW} ${VOTES} ${NOTE_COUNT} version trigger owner subtype entity workflowType workflowId pendingKeys lookup
     form { schema itemSchema }
     flags { itemKey label payload at actor }
     items(first: ${PAGE}, after: $after) {
@@ -48,31 +39,15 @@ const BULKY = `query RowValues($id: ID!) {
 const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
   ${field}(by: { id: $id }, idempotencyKey: $idempotencyKey) { ${RESULT} }
 }`;
-const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $ifVersion: Int, $idempotencyKey: String) {
-  resolveEscalation(by: { id: $id }, payload: $payload, ifVersion: $ifVersion, idempotencyKey: $idempotencyKey) {
-    ${RESULT}
-  }
-}`;
-
-const CHANGED = "This row has changed since you opened it. Check it, then send your answer again.";
-const ENDINGS = {
-  COUNT: "Its last item completed it",
-  TIMEOUT: "Its deadline passed",
-  RESOLVE: "It was resolved by hand",
-  FLAG: "A flag ended it",
-};
-const own = (values) =>
-  Object.entries(values ?? {}).filter(([key]) => !/^(batch_|accumulate_|formDefaults$)/.test(key));
 
 export default function rowPage({ id }) {
   const [answer, scan, checks, events] = [new Form(), scanner(id), checklist(id), history(id)];
+  const [answering, vote, remarks] = [new Answering(id), ballot(cast), notes(id)];
   const cursors = [];
   let contents = null;
   let scanning = false;
   let closing = false;
-  let read = null; // the version that was on screen when the form opened, or when it last warned of a change
-  let shown = 0;
-  let outdated = 0;
+  let holdsClaim = false;
 
   async function cancel(row) {
     const detail = "A workflow that waits on it wakes with no answer. This cannot be undone.";
@@ -81,27 +56,55 @@ export default function rowPage({ id }) {
   }
 
   async function resolve(payload) {
-    const ifVersion = read ?? shown;
-    const result = await write(RESOLVE, { id, payload, ifVersion });
+    const result = await answering.resolve(payload);
     if (result.ok) toast("Resolved.");
-    if (result.outcome !== "CHANGED") return result;
-    [read, outdated] = [null, ifVersion];
-    return { ...result, message: CHANGED };
+    return result;
   }
 
-  function actions(row, me) {
-    const mine = isClaimed(row) && row.assignedTo === me.id;
+  async function cast(approve, payload) {
+    const result = await answering.vote(approve, payload);
+    if (result.ok) toast("Your vote is recorded.");
+    // A claim that outlasted the vote would keep the row from the other voters' inboxes.
+    if (result.outcome === "ACCEPTED" && holdsClaim) await write(mutation("releaseEscalation"), { id });
+    return result;
+  }
+
+  async function override(row) {
+    const approved = await dialog("Override the vote?", (close) => [
+      h("ul.names", h("li", title(row))),
+      h("p", "This decides the row at once, whatever its votes say. It cannot be undone."),
+      h(
+        "div.actions",
+        button("Keep", () => close(), { autofocus: true }),
+        button("Reject", () => close(false), { class: "danger" }),
+        button("Approve", () => close(true), { class: "solid" }),
+      ),
+    ]);
+    const result = approved != null && (await resolve({ approved }));
+    if (result && !result.ok) toast(result.message, false);
+  }
+
+  function actions(row, me, writable) {
+    const isFree = holdsClaim || !isClaimed(row);
+    const claim = () => act(mutation("claimEscalation"), { id }, "Claimed.");
     return h(
       "div.actions",
-      (mine || !isClaimed(row)) &&
-        action(mine ? "Extend claim" : "Claim", () => act(mutation("claimEscalation"), { id }, "Claimed."), {
-          key: "claim",
-        }),
-      isClaimed(row) &&
-        (mine || me.admin) &&
-        action("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
+      writable && [
+        isFree && action(holdsClaim ? "Extend claim" : "Claim", claim, { key: "claim" }),
+        isClaimed(row) &&
+          (holdsClaim || me.admin) &&
+          action("Release", () => act(mutation("releaseEscalation"), { id }, "Released.")),
+        (isFree || me.admin) && button("Hand over", () => handOver(row, me), { key: "hand over" }),
+        row.quorum && me.admin && action("Override", () => override(row)),
+      ],
       action("Cancel", () => cancel(row), { class: "danger" }),
     );
+  }
+
+  function voting(row, me, context) {
+    const isOver = row.status !== "PENDING";
+    const whyNot = isOver ? "Voting has ended." : (whyNoVote(row, me.id) ?? whyNoAnswer(row, me));
+    return [tally(row), (!isOver || vote.isDirty()) && vote.draw(row, context, whyNot)];
   }
 
   function collection(row, options) {
@@ -156,21 +159,29 @@ export default function rowPage({ id }) {
       return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
 
     const small = row.count + row.pendingKeys.length <= PAGE;
-    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${outdated}`);
+    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${answering.outdated}`);
     const values = bulky.data?.escalation;
     const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
-    shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
-    if (isCollection(row) && !closing) read = null;
-    else if (shown > outdated) read ??= shown;
-    const writable = row.status === "PENDING" && me.writes(row.role);
+    const shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
+    answering.shows(shown, !isCollection(row) || closing);
+    holdsClaim = isClaimed(row) && row.assignedTo === me.id;
+    const [pending, whyNot] = [row.status === "PENDING", whyNoAnswer(row, me)];
+    const writable = pending && !whyNot;
+    const isInvolved = me.writes(row.role) || row.owner === me.id; // and so may add notes and cancel
     // The add field outlasts the row, or the scan after the last would vanish unanswered.
     scanning ||= writable && row.kind === "ACCUMULATOR";
 
     const work = [
       isCollection(row) && collection(row, { writable, context, declared: values?.metadata.batch_keys }),
-      envelope(own(values?.envelope)),
-      (writable || answer.isDirty || answer.isBusy) && resolution(row, writable, context),
-      row.status !== "PENDING" ? outcome(row, values) : !isCollection(row) && !writable && watching,
+      // What a vote is on comes before its buttons, on a phone too.
+      contextCard([...(row.quorum ? asked(values?.metadata) : []), ...own(values?.envelope)]),
+      row.quorum
+        ? voting(row, me, context)
+        : (writable || answer.isDirty || answer.isBusy) && resolution(row, writable, context),
+      pending
+        ? row.kind === "SINGLE" && whyNot && card("Answer", empty("Waiting for an answer", whyNot))
+        : outcome(row, values),
+      remarks(row, isInvolved),
     ];
     return [
       h(
@@ -179,7 +190,7 @@ export default function rowPage({ id }) {
         h("a", { href: href("/rows") }, "Rows"),
         row.role != null && h("a", { href: href("/rows", { role: row.role }) }, row.role),
       ),
-      h("div.heading", h("h1", title(row)), badge(row.status), writable && actions(row, me)),
+      h("div.heading", h("h1", title(row)), badge(standing(row)), pending && isInvolved && actions(row, me, writable)),
       isClaimed(row) && row.assignedTo !== me.id && claim(row),
       trouble({ data: row, error: source.error ?? bulky.error }),
       h("div.columns", h("div", work), h("div", details(row, values), events(row))),
@@ -190,13 +201,12 @@ export default function rowPage({ id }) {
 const claim = ({ assignedTo, claimedUntil }) =>
   h("p.claim", h("strong", assignedTo), ` has claimed this row until ${clockTime(claimedUntil)}.`);
 
-const watching = card(
-  "Answer",
-  empty("Waiting for an answer", "Your token can watch this row, but not change it."),
-);
-
-const envelope = (entries) =>
-  entries.length > 0 && card("Context", facts(entries.map(([key, value]) => [key, clip(show(value), 2000)])));
+function whyNoAnswer(row, me) {
+  if (me.writes(row.role)) return row.exclude.includes(me.id) ? "You are excluded from answering this row." : null;
+  return row.owner === me.id
+    ? "This is your request. You can add notes to it, or cancel it."
+    : "Your token can watch this row, but not change it.";
+}
 
 function gauge(row) {
   const max = capacity(row);
@@ -214,47 +224,5 @@ function gauge(row) {
       pending && row.expiresAt && h("span.deadline", "closes in ", countdown(row.expiresAt)),
     ),
     max != null && bar(row.count, max),
-  );
-}
-
-function outcome(row, values) {
-  const ending =
-    ENDINGS[row.trigger] ??
-    { RESOLVED: "It was answered", EXPIRED: ENDINGS.TIMEOUT, CANCELLED: "It was cancelled" }[row.status];
-  return card(
-    "Outcome",
-    h("p.note", ending, " ", ago(row.settledAt), "."),
-    values?.resolverPayload != null && json(values.resolverPayload),
-  );
-}
-
-function details(row, values) {
-  const facet = ([key, value]) =>
-    h(
-      "a.chip",
-      { href: href("/rows", { status: "all", facets: JSON.stringify({ [key]: value }) }) },
-      clip(`${key}: ${show(value)}`, 60),
-    );
-  const facets = own(values?.metadata);
-  return card(
-    "Details",
-    facts([
-      ["Deadline", row.status === "PENDING" && row.expiresAt && ["in ", countdown(row.expiresAt)]],
-      ["Claimed by", isClaimed(row) && [row.assignedTo, ", for ", countdown(row.claimedUntil)]],
-      ["Assigned to", !isClaimed(row) && row.assignedTo],
-      ["Description", row.description?.length > 300 && row.description],
-      ["Kind", kind(row)],
-      ["Type", [row.type, row.subtype].filter(Boolean).join(" / ") || null],
-      ["Entity", row.entity],
-      ["Priority", row.priority],
-      ["Opened", ago(row.createdAt)],
-      [
-        "Workflow",
-        row.workflowId && h("a", { href: workflowHref(row.workflowId) }, row.workflowType ?? row.workflowId),
-      ],
-      ["Facets", facets.length > 0 && h("div.chips", facets.map(facet))],
-      ["Signal key", row.signalKey && h("code", row.signalKey)],
-      ["Id", h("code", row.id)],
-    ]),
   );
 }

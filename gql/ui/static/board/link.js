@@ -1,0 +1,114 @@
+// A link's page: one row, and its answer. It only reads until a button is pressed, since mail scanners open links.
+
+import "./lib/aim.js";
+import { doubts, isSignedInAsBefore, signedInWith } from "./lib/api.js";
+import { load, sweep } from "./lib/data.js";
+import { afterDraw, h, keepDrawing, patch } from "./lib/dom.js";
+import { clockTime } from "./lib/time.js";
+import { Answering, asked, contextCard, own } from "./parts/answer.js";
+import { Form } from "./parts/form.js";
+import { NOTE_COUNT, notes } from "./parts/notes.js";
+import { ROW, isCollection, title } from "./parts/table.js";
+import { VOTES, ballot, standing, tally, whyNoVote } from "./parts/votes.js";
+import { badge, card, plural, trouble } from "./parts/widgets.js";
+
+const LINK = `query Link { currentLink { escalationId actor } }`;
+const READ = `query Row($id: ID!) {
+  escalation(by: { id: $id }) {
+    ${ROW} ${VOTES} ${NOTE_COUNT} version trigger owner metadata envelope lookup form { schema }
+  }
+}`;
+const REFRESH_MS = 5000; // a link has no stream
+const ENDINGS = {
+  APPROVED: "This request was approved.",
+  REJECTED: "This request was rejected.",
+  RESOLVED: "This request has already been answered.",
+  EXPIRED: "This request's deadline has passed.",
+  CANCELLED: "This request was cancelled.",
+};
+
+const ended = h(
+  "div.card.ended",
+  h("h1", "This link no longer works"),
+  h("p", "It has expired or been withdrawn, or was not copied whole. Ask whoever sent it for a new one."),
+);
+const hasEnded = ({ error }) => error?.code === "UNAUTHENTICATED";
+
+function rowOf({ escalationId: id, actor }) {
+  const [answering, form, remarks] = [new Answering(id), new Form(), notes(id)];
+  const vote = ballot((approve, payload) => sent(answering.vote(approve, payload)));
+  let attempts = 0;
+  let isAnswered = false;
+
+  async function sent(sending) {
+    const result = await sending;
+    attempts++;
+    isAnswered ||= result.ok;
+    if (result.ok) afterDraw(() => document.querySelector(".said")?.focus());
+    return result;
+  }
+
+  const answer = (row, context, disabled) =>
+    card(
+      "Your answer",
+      isCollection(row) && h("p.note", `Answering closes it, with ${plural(row.count, "item")} so far.`),
+      form.draw({
+        schema: row.form?.schema,
+        context,
+        label: "Send answer",
+        send: (payload) => sent(answering.resolve(payload)),
+        disabled,
+      }),
+    );
+
+  return () => {
+    const tick = document.hidden ? 0 : Math.floor(performance.now() / REFRESH_MS);
+    const source = load(READ, { id }, `${tick} ${attempts} ${doubts()}`);
+    const row = source.data?.escalation;
+    if (hasEnded(source) || row === null) return ended;
+    if (!row) return trouble(source);
+
+    answering.shows(row.version);
+    const context = { defaults: row.envelope.formDefaults, lookup: row.lookup };
+    const thanks = isAnswered && `Thank you. Your ${row.quorum ? "vote" : "answer"} is recorded.`;
+    const ending = (!thanks || row.trigger === "VOTE") && ENDINGS[standing(row)];
+    const said = [thanks || (row.quorum && whyNoVote(row, actor)), ending].filter(Boolean).join(" ");
+    const tone = thanks && !ending ? "resolved" : standing(row).toLowerCase();
+    return [
+      h("div.heading", h("h1", title(row)), badge(standing(row))),
+      h(
+        "p.lead",
+        row.owner && ["From ", h("strong", row.owner), ". "],
+        ["For ", h("strong", actor), ". "],
+        row.status === "PENDING" && row.expiresAt && ["Due by ", h("strong", clockTime(row.expiresAt)), "."],
+      ),
+      !!said && h("p.said", { role: "status", tabindex: -1, class: tone }, said),
+      source.error && h("p.problem", { role: "alert" }, `What you see may be out of date. ${source.error.message}`),
+      row.description?.length > 300 && card("Description", h("p.whole", row.description)),
+      contextCard([...asked(row.metadata), ...own(row.envelope)]),
+      remarks(row, false),
+      row.quorum
+        ? [tally(row), (!said || vote.isDirty()) && vote.draw(row, context, said && "You can no longer vote.")]
+        : (!said || form.isDirty) && answer(row, context, !!said),
+    ];
+  };
+}
+
+let draw = null;
+
+function content() {
+  if (!isSignedInAsBefore()) location.reload();
+  if (draw) return draw();
+  if (!signedInWith) return ended;
+  const source = load(LINK);
+  if (source.data?.currentLink) return (draw = rowOf(source.data.currentLink))();
+  return source.data || hasEnded(source) ? ended : trouble(source);
+}
+
+document.body.replaceChildren();
+keepDrawing(() => {
+  patch(document.body, [h("main", content())]);
+  sweep();
+  const heading = document.querySelector("h1")?.textContent ?? "waitrow";
+  if (document.title !== heading) document.title = heading;
+});

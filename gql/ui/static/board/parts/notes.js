@@ -1,0 +1,60 @@
+// A row's notes, and adding one.
+
+import { RESULT } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { action, write } from "./actions.js";
+import { byline } from "./items.js";
+import { button, card, plural, trouble } from "./widgets.js";
+
+export const NOTE_COUNT = "notes(first: 0) { totalCount }";
+
+const NOTES = `query Notes($id: ID!) { notes(by: { id: $id }, first: 1000) { nodes { actor text at } } }`;
+const ADD = `mutation Note($id: ID!, $text: String!, $idempotencyKey: String) {
+  addNote(by: { id: $id }, text: $text, idempotencyKey: $idempotencyKey) { ${RESULT} }
+}`;
+const LATEST = 10;
+
+export function notes(id) {
+  let draft = "";
+  let refusal = null;
+  let showsAll = false;
+
+  async function add() {
+    const text = draft;
+    const result = await write(ADD, { id, text });
+    refusal = result.ok ? null : result.message;
+    // Whatever was typed while it was being sent stays.
+    if (result.ok && draft.startsWith(text)) draft = draft.slice(text.length);
+  }
+
+  const composer = () =>
+    h(
+      "div.form",
+      h("textarea", {
+        rows: 2,
+        "aria-label": "New note",
+        placeholder: "Everyone who sees this row can read its notes",
+        value: draft,
+        oninput: ({ target }) => (draft = target.value),
+      }),
+      refusal && h("p.violation", { role: "alert" }, refusal),
+      h("div.actions", action("Add note", add, { disabled: !draft.trim() })),
+    );
+
+  return (row, mayAdd) => {
+    const count = row.notes.totalCount;
+    if (count === 0 && !mayAdd) return null;
+    const source = count > 0 && load(NOTES, { id }, count);
+    const all = source.data?.notes?.nodes ?? [];
+    const hidden = showsAll ? 0 : Math.max(0, all.length - LATEST);
+    const line = (note, index) => h("li", { key: hidden + index }, byline(note), h("p", note.text));
+    return card(
+      "Notes",
+      source && trouble(source),
+      hidden > 0 && h("p.note", button(`Show ${plural(hidden, "earlier note")}`, () => (showsAll = true))),
+      all.length > 0 && h("ol.notes", all.slice(hidden).map(line)),
+      mayAdd && composer(),
+    );
+  };
+}

@@ -1,0 +1,73 @@
+// An event in plain words.
+
+import { h } from "../lib/dom.js";
+import { isObject, show } from "../lib/json.js";
+import { clockTime, span } from "../lib/time.js";
+import { clip, summary, words } from "./widgets.js";
+
+const value = (shown) => h("b", clip(shown === "" ? '""' : show(shown), 120));
+const brief = (payload) => (isObject(payload) && summary(payload)) || "nothing";
+
+function changed(what, from, to, as = value) {
+  if (from == null) return ["Set ", what, " to ", as(to)];
+  if (to == null) return ["Cleared ", what, ", which was ", as(from)];
+  return ["Changed ", what, " from ", as(from), " to ", as(to)];
+}
+
+// By the part of a change's `field` before its first dot. `name` is the rest.
+const CHANGES = {
+  role: ({ from, to }) => ["Handed over", from != null && [" from ", value(from)], " to ", value(to)],
+  assignee: ({ from, to }) => (to == null ? ["No longer assigned to ", value(from)] : ["Assigned to ", value(to)]),
+  claimedUntil: () => "Its claim ended",
+  priority: ({ from, to }) => changed("the priority", from, to),
+  deadline: ({ from, to }) => changed("the deadline", from, to, (moment) => value(clockTime(moment))),
+  metadata: ({ from, to }, name) => changed(name === "schema_version" ? "the pinned form" : name, from, to),
+  items: ({ from, to }) => `It held ${brief(from)}${to == null ? "" : `, and now holds ${brief(to)}`}`,
+  flags: ({ to }) => h("q", to),
+  votes: ({ to }) => (to ? "Voted to approve" : "Voted to reject"),
+  note: ({ to }) => h("q", clip(to, 120)),
+  reason: ({ to }) => h("q", clip(to ?? "", 300)),
+  reminder: ({ to }) => `Due within ${span(to).replace(/ 0\w$/, "")}`,
+  form: ({ to }) => `Its form changed to version ${to}`,
+  quorum: () => "An admin overrode the vote",
+};
+
+function sentence(change) {
+  const [topic, name] = change.field.split(/\.(.*)/s);
+  return Object.hasOwn(CHANGES, topic) ? CHANGES[topic](change, name) : changed(change.field, change.from, change.to);
+}
+
+function onItem(event, row) {
+  if (event.kind === "RESOLVED") return row.trigger === "FLAG" ? "Ended by a flag on" : "Completed by";
+  if (event.kind === "CORRECTED") return "Corrected by taking out";
+  if (event.removed) return "Removed";
+  const has = (topic) => event.changes.some(({ field }) => field.startsWith(topic));
+  if (row.kind === "ACCUMULATOR") return has("items.") ? "Replaced" : "Added";
+  return has("flags.") ? "Flagged" : "Filled";
+}
+
+function headline(event, row) {
+  if (event.itemKey != null) return [onItem(event, row), " ", h("code", event.itemKey)];
+  const until = event.changes.find(({ field }) => field === "claimedUntil");
+  switch (event.kind) {
+    case "CLAIMED":
+      return until ? `${until.from ? "Claim extended" : "Claimed"} until ${clockTime(until.to)}` : "Claimed";
+    case "RELEASED":
+      return event.actor ? "Released" : "Its claim lapsed";
+    case "NOTED":
+      return "Added a note";
+    case "RESOLVED":
+      return row.trigger === "VOTE" ? (event.remaining === 0 ? "Approved" : "Rejected") : "Resolved";
+    case "UPDATED":
+    case "DUE_SOON":
+      return event.changes.length ? null : words(event.kind);
+    default:
+      return words(event.kind);
+  }
+}
+
+/** Lines of text, the most important first. */
+export function story(event, row) {
+  const isAboutClaim = ["CLAIMED", "RELEASED"].includes(event.kind);
+  return [headline(event, row), ...(isAboutClaim ? [] : event.changes.map(sentence))].filter(Boolean);
+}
