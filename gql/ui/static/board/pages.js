@@ -7,6 +7,7 @@
 
 export const PAGES = [
   { path: "/", view: "queues", nav: "Queues" },
+  { path: "/inbox", view: "inbox", nav: "Inbox" },
   { path: "/rows", view: "rows", nav: "Rows" },
   { path: "/rows/:id", view: "row" },
   { path: "/workflows", view: "workflows", nav: "Workflows", who: "writers" },
