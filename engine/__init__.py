@@ -21,6 +21,7 @@ from .core.errors import (
 from .core.paging import Page
 from .core.results import Outcome, Result, SaveResult, Violation, WriteResult
 from .engine import Engine
+from .events.activity import Grouping
 from .events.event import Change, Event, EventFilter, EventKind
 from .schedules.schedules import Schedule
 from .search.aggregates import Queue
@@ -69,6 +70,7 @@ __all__ = [
     "Flag",
     "Form",
     "FormResult",
+    "Grouping",
     "Item",
     "KeyFormat",
     "Kind",

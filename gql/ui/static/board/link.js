@@ -36,7 +36,7 @@ const hasEnded = ({ error }) => error?.code === "UNAUTHENTICATED";
 
 function rowOf({ escalationId: id, actor }) {
   const [answering, form, remarks] = [new Answering(id), new Form(), notes(id)];
-  const vote = ballot((approve, payload) => sent(answering.vote(approve, payload)));
+  const vote = ballot((approve, payload) => sent(answering.vote(approve, payload)), answering);
   let attempts = 0;
   let isAnswered = false;
 
@@ -57,7 +57,7 @@ function rowOf({ escalationId: id, actor }) {
         context,
         label: "Send answer",
         send: (payload) => sent(answering.resolve(payload)),
-        disabled,
+        disabled: disabled || answering.isBehind,
       }),
     );
 

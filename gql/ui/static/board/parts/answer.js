@@ -8,19 +8,19 @@ import { card, clip, facts } from "./widgets.js";
 
 const RESOLVE = `mutation Resolve($id: ID!, $payload: JSON!, $ifVersion: Int, $idempotencyKey: String) {
   resolveEscalation(by: { id: $id }, payload: $payload, ifVersion: $ifVersion, idempotencyKey: $idempotencyKey) {
-    ${RESULT}
+    ${RESULT} escalation { version }
   }
 }`;
 const VOTE = `mutation Vote($id: ID!, $approve: Boolean!, $payload: JSON, $ifVersion: Int, $idempotencyKey: String) {
   vote(by: { id: $id }, approve: $approve, payload: $payload, ifVersion: $ifVersion, idempotencyKey: $idempotencyKey) {
-    ${RESULT}
+    ${RESULT} escalation { version }
   }
 }`;
 const CHANGED = "This row has changed since you opened it. Check it, then send your answer again.";
 
 export class Answering {
-  /** The last version that an answer was refused for. */
-  outdated = 0;
+  /** The version that must be on screen before another answer. */
+  unread = 0;
   #id;
   #shown = 0;
   #read = null; // the version that was on screen when the form opened, or when it last warned of a change
@@ -33,7 +33,11 @@ export class Answering {
   shows(version, isFormOpen = true) {
     this.#shown = version;
     if (!isFormOpen) this.#read = null;
-    else if (version > this.outdated) this.#read ??= version;
+    else if (version >= this.unread) this.#read ??= version;
+  }
+
+  get isBehind() {
+    return this.#shown < this.unread;
   }
 
   resolve = (payload) => this.#send(RESOLVE, { payload });
@@ -41,10 +45,9 @@ export class Answering {
   vote = (approve, payload) => this.#send(VOTE, { approve, payload });
 
   async #send(mutation, answer) {
-    const ifVersion = this.#read ?? this.#shown;
-    const result = await write(mutation, { id: this.#id, ...answer, ifVersion });
+    const result = await write(mutation, { id: this.#id, ...answer, ifVersion: this.#read ?? this.#shown });
     if (result.outcome !== "CHANGED") return result;
-    [this.#read, this.outdated] = [null, ifVersion];
+    [this.#read, this.unread] = [null, result.escalation?.version ?? 0];
     return { ...result, message: CHANGED };
   }
 }

@@ -55,7 +55,7 @@ export function tally(row) {
 }
 
 /** `send(approve, payload)` makes the write and returns its result. */
-export function ballot(send) {
+export function ballot(send, answering) {
   const form = new Form();
   let refusal = null; // shown here when there are no fields to show it beside
 
@@ -72,7 +72,7 @@ export function ballot(send) {
   function draw(row, context, whyNot) {
     const schema = row.form?.schema;
     const choice = (label, approve, style) =>
-      action(label, () => cast(approve, !!schema), { class: style, disabled: !!whyNot });
+      action(label, () => cast(approve, !!schema), { class: style, disabled: !!whyNot || answering.isBehind });
     return h(
       "section.card.ballot",
       { key: "ballot", "aria-label": "Your vote" },

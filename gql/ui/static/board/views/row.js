@@ -42,7 +42,7 @@ const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
 
 export default function rowPage({ id }) {
   const [answer, scan, checks, events] = [new Form(), scanner(id), checklist(id), history(id)];
-  const [answering, vote, remarks] = [new Answering(id), ballot(cast), notes(id)];
+  const [answering, vote, remarks] = [new Answering(id), ballot(cast, answering), notes(id)];
   const cursors = [];
   let contents = null;
   let scanning = false;
@@ -127,7 +127,7 @@ export default function rowPage({ id }) {
         context,
         label: "Resolve",
         send: resolve,
-        disabled: !writable,
+        disabled: !writable || answering.isBehind,
       });
     const explanation =
       row.kind === "BATCH"
@@ -159,11 +159,11 @@ export default function rowPage({ id }) {
       return trouble(source) || empty("No such row", "It does not exist, or your token cannot see it.");
 
     const small = row.count + row.pendingKeys.length <= PAGE;
-    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${answering.outdated}`);
+    const bulky = load(BULKY, { id }, small ? row.version : `${row.status} ${closing} ${answering.unread}`);
     const values = bulky.data?.escalation;
     const context = values != null && { defaults: values.envelope.formDefaults, lookup: row.lookup };
     const shown = small ? Math.min(row.version, values?.version ?? 0) : row.version;
-    answering.shows(shown, !isCollection(row) || closing);
+    answering.shows(shown, values != null && (!isCollection(row) || closing));
     holdsClaim = isClaimed(row) && row.assignedTo === me.id;
     const [pending, whyNot] = [row.status === "PENDING", whyNoAnswer(row, me)];
     const writable = pending && !whyNot;
