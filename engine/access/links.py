@@ -67,7 +67,9 @@ async def holder_of(session: Session, token: str) -> Holder | None:
     """None if there is no such link, or it has ended. Asking changes nothing."""
     digest = _digest(token)
     link = decode(AnswerLink | None, await session.services.database.read("open_link", digest))
-    return link and Holder(id=link.actor, namespace=link.namespace, link=link, digest=digest)
+    if link is None:
+        return None
+    return Holder(id=link.actor, namespace=link.namespace, link=link, digest=digest)
 
 
 def _digest(token: str) -> str:

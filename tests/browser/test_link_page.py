@@ -62,7 +62,11 @@ async def test_a_link_answers_a_form_under_a_prefix(new_page, shared, create, te
     await page.goto(f"{shared.url}/mounted{(await tenant.create_link(by, 'cy')).path}")
     await page.get_by_label("Comment").fill("Go ahead")
     await assert_usable(page, "link-form")
+    await tenant.update_escalation(by, {"metadata": {"amount": 2400}})
     await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("has changed since you opened it")
+    await expect(page.get_by_role("region", name="Context")).to_contain_text("2400")
+    await page.get_by_role("button", name="Send answer").click()
     await expect(page.get_by_role("status")).to_have_text("Thank you. Your answer is recorded.")
     assert (await tenant.escalation(by)).resolver_payload == {"comment": "Go ahead"}
     await page.unroute_all(behavior="ignoreErrors")
