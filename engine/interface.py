@@ -1,5 +1,7 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.holder import Holder
+from .access.links import LINK_PREFIX, holder_of
 from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
@@ -29,6 +31,7 @@ from .workflows.definitions import WorkflowType, workflows_in
 
 __all__ = [
     "LINKS",
+    "LINK_PREFIX",
     "NO_DEFAULT",
     "OPERATIONS",
     "SELF",
@@ -36,6 +39,7 @@ __all__ = [
     "Bookmarks",
     "Declared",
     "Duration",
+    "Holder",
     "Link",
     "Mark",
     "Member",
@@ -56,6 +60,7 @@ __all__ = [
     "cancel_all",
     "described",
     "encode_exactly",
+    "holder_of",
     "is_tracing",
     "limits",
     "mark_failed",
