@@ -12,9 +12,11 @@ const BUCKETS = new Map([
   ["1h", "1m"],
   ["24h", "30m"],
 ]);
-const SERIES = ["created", "added", "removed", "resolved", "expired", "cancelled"];
+export const SERIES = ["created", "added", "removed", "resolved", "expired", "cancelled"];
 
-const sum = (values) => values.reduce((a, b) => a + b, 0);
+const starts = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const sum = (values) => values.reduce((a, b) => a + b, 0);
 
 export function chart(chosen) {
   const window = BUCKETS.has(chosen) ? chosen : "5m";
@@ -33,11 +35,12 @@ export function chart(chosen) {
       ),
     ),
     trouble(source),
-    source.data && plot(source.data.activity, window),
+    source.data && plot(source.data.activity, window, BUCKETS.get(window)),
   );
 }
 
-function plot(buckets, window) {
+/** `window` and `slice` are the lengths that `buckets` were asked for with. */
+export function plot(buckets, window, slice) {
   const top = ceiling(Math.max(...buckets.map((bucket) => sum(SERIES.map((name) => bucket[name])))));
   const column = (bucket) =>
     h(
@@ -53,12 +56,7 @@ function plot(buckets, window) {
       [top, top / 2, 0].map((mark) => h("span", number(mark))),
     ),
     h("div.plot", { role: "img", "aria-label": `Events in the last ${window}` }, buckets.map(column)),
-    h(
-      "div.axis",
-      h("span", `${window} ago`),
-      h("span", `events per ${BUCKETS.get(window)}`),
-      h("span", "now"),
-    ),
+    h("div.axis", h("span", `${window} ago`), h("span", `events per ${slice}`), h("span", "now")),
     h(
       "ul.legend",
       SERIES.map((name) =>
@@ -81,5 +79,5 @@ function ceiling(peak) {
 
 function describe(bucket) {
   const counts = SERIES.filter((name) => bucket[name]).map((name) => `${number(bucket[name])} ${name}`);
-  return `${new Date(bucket.at).toLocaleTimeString()}: ${counts.join(", ") || "nothing"}`;
+  return `${starts.format(new Date(bucket.at))}: ${counts.join(", ") || "nothing"}`;
 }

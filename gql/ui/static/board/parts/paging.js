@@ -1,0 +1,26 @@
+// Paging through a connection, for lists whose place is not worth a link.
+
+import { h } from "../lib/dom.js";
+import { button, number } from "./widgets.js";
+
+export const PAGE_INFO = "totalCount pageInfo { hasNextPage endCursor }";
+
+/** `after()` is the cursor to ask with, and `footer(connection, stale)` moves it. */
+export function paging(size, back = "Previous", on = "Next") {
+  const cursors = [];
+  return {
+    after: () => cursors.at(-1),
+    footer({ nodes, totalCount, pageInfo }, stale) {
+      if (!pageInfo.hasNextPage && !cursors.length) return null;
+      const before = size * cursors.length;
+      const range = nodes.length > 0 && `${number(before + 1)}–${number(before + nodes.length)} of `;
+      const next = () => pageInfo.endCursor !== cursors.at(-1) && cursors.push(pageInfo.endCursor);
+      return h(
+        "footer",
+        button(back, () => cursors.pop(), { disabled: !cursors.length }),
+        h("span", !stale && range && [range, number(totalCount)]),
+        button(on, () => stale || next(), { disabled: !pageInfo.hasNextPage }),
+      );
+    },
+  };
+}

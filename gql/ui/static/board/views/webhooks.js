@@ -1,0 +1,243 @@
+// For admins: the webhooks, and one webhook's deliveries.
+
+import { steady } from "../lib/aim.js";
+import { RESULT } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { href, rowHref } from "../lib/route.js";
+import { secondsUntil } from "../lib/time.js";
+import { action, write } from "../parts/actions.js";
+import { confirmed } from "../parts/dialog.js";
+import { PAGE_INFO, paging } from "../parts/paging.js";
+import { insightsHeading } from "../parts/tabs.js";
+import { toast } from "../parts/toasts.js";
+import {
+  ago,
+  badge,
+  countdown,
+  empty,
+  facts,
+  number,
+  plural,
+  segments,
+  summary,
+  trouble,
+  words,
+} from "../parts/widgets.js";
+
+const PAGE = 25;
+const HOOK = "name url backlog lastError";
+// A namespace may have 100.
+const HOOKS = `query Webhooks { webhooks(first: 100) { nodes { ${HOOK} failed: deliveries(status: FAILED) { totalCount } } } }`;
+const DELIVERIES = `query Deliveries($name: String!, $status: DeliveryStatus, $after: String) {
+  webhook(name: $name) {
+    ${HOOK} filter
+    deliveries(status: $status, first: ${PAGE}, after: $after) {
+      ${PAGE_INFO} nodes { id status escalationId version kind attempts queuedAt attemptedAt nextAt lastError }
+    }
+  }
+}`;
+const RESEND = `mutation Resend($name: String!, $id: ID) { resendDeliveries(webhook: $name, id: $id) { ${RESULT} count } }`;
+const STATUSES = ["PENDING", "DELIVERED", "FAILED"];
+const REFRESH_MS = 3000; // deliveries are not events, so no subscription follows them
+
+let resends = 0;
+const revision = () => `${resends} ${Math.floor(performance.now() / REFRESH_MS)}`;
+
+export default function webhooksPage({ name }) {
+  const draw = name == null ? list : deliveries(name);
+  return ({ params, me }) =>
+    me.admin
+      ? draw(params, me)
+      : empty("Webhooks are for admins", h("a", { href: "#/insights" }, "See the reports"));
+}
+
+function list(_, me) {
+  const source = load(HOOKS, {}, revision());
+  const hooks = source.data?.webhooks.nodes;
+  const line = ({ name, url, backlog, lastError, failed }) =>
+    h(
+      "tr",
+      { key: name },
+      h(
+        "td.row",
+        h("a", { href: href(`/insights/webhooks/${encodeURIComponent(name)}`) }, name),
+        h("small", site(url)),
+      ),
+      h("td.status", health({ backlog, lastError })),
+      h("td.counts", `${number(backlog)} pending · ${number(failed.totalCount)} failed`),
+      h("td.waits.urgent", lastError),
+    );
+  return [
+    insightsHeading(me, "Webhooks"),
+    h(
+      "section.card",
+      { "aria-label": "Webhooks" },
+      trouble(source),
+      hooks &&
+        (hooks.length
+          ? table(
+              { row: "Webhook", status: "Status", counts: "Deliveries", waits: "Last error" },
+              hooks.map(line),
+            )
+          : empty("No webhooks", "The saveWebhook mutation adds one.")),
+    ),
+  ];
+}
+
+// The rest of a URL often holds a secret, and a screen has onlookers.
+const site = (url) => URL.parse(url)?.host ?? "";
+
+const health = ({ backlog, lastError }) =>
+  h(
+    "span.badge",
+    { class: lastError ? "failed" : backlog ? "pending" : "resolved" },
+    lastError ? "Failing" : backlog ? "Sending" : "Up to date",
+  );
+
+const table = (headings, lines) =>
+  h(
+    "table.rows",
+    h(
+      "thead",
+      h(
+        "tr",
+        Object.entries(headings).map(([name, text]) => h("th", { class: name }, text)),
+      ),
+    ),
+    h("tbody", lines),
+  );
+
+function deliveries(name) {
+  let list = null;
+  return (params) => {
+    const status = STATUSES.find((one) => one === params.status?.toUpperCase());
+    if (!list || list.status !== status) list = { status, pages: paging(PAGE, "Newer", "Older") };
+    const variables = { name, status, after: list.pages.after() };
+    const source = load(DELIVERIES, variables, revision());
+    const hook = source.data?.webhook;
+    if (hook === null)
+      return empty("No such webhook", h("a", { href: "#/insights/webhooks" }, "See them all"));
+    if (source.stale) list.still = steady(".rows");
+    const { shown, left } = list.still(hook?.deliveries.nodes ?? []);
+
+    return [
+      h(
+        "nav.crumbs",
+        { "aria-label": "Breadcrumb" },
+        h("a", { href: "#/insights" }, "Insights"),
+        h("a", { href: "#/insights/webhooks" }, "Webhooks"),
+      ),
+      h(
+        "div.heading",
+        h("h1", name),
+        hook && health(hook),
+        h(
+          "div.actions",
+          action("Send failures again", () => resendFailures(name), { disabled: !hook?.lastError }),
+        ),
+      ),
+      h(
+        "div.filters",
+        segments(
+          "Status",
+          "status",
+          [["", "All"], ...STATUSES.map((one) => [one.toLowerCase(), words(one)])],
+          status?.toLowerCase() ?? "",
+        ),
+      ),
+      h(
+        "section.card",
+        { "aria-label": "Deliveries", "aria-busy": source.stale && "true" },
+        trouble(source),
+        hook && [
+          shown.length
+            ? table(
+                { row: "Event", status: "Status", waits: "Attempts", again: h("span.unseen", "Actions") },
+                shown.map((one) => delivery(name, one, left.has(one))),
+              )
+            : empty("No deliveries match"),
+          list.pages.footer(hook.deliveries, source.stale),
+        ],
+      ),
+      hook &&
+        h(
+          "section.card",
+          { "aria-label": "Details" },
+          facts([
+            ["Host", h("code", site(hook.url))],
+            ["Events", summary(hook.filter) || "All"],
+            ["Pending", number(hook.backlog)],
+            ["Last error", hook.lastError],
+          ]),
+        ),
+    ];
+  };
+}
+
+function delivery(name, one, hasLeft) {
+  const what = `${words(one.kind)}, row ${one.escalationId.slice(-8)}, version ${one.version}`;
+  const isNext = one.status === "PENDING" && one.nextAt != null;
+  const next = isNext && (secondsUntil(one.nextAt) >= 1 ? ["next in ", countdown(one.nextAt)] : "due now");
+  const notes = [
+    one.attempts > 0 && [
+      plural(one.attempts, "attempt"),
+      one.attemptedAt && [", last ", ago(one.attemptedAt)],
+    ],
+    next || (one.status === "PENDING" && "behind an earlier event of its row"),
+  ].filter(Boolean);
+  return h(
+    "tr",
+    { key: one.id },
+    h(
+      "td.row",
+      h("a", { href: rowHref(one.escalationId) }, `${words(one.kind)} · row ${one.escalationId.slice(-8)}`),
+      h("small", `version ${one.version} · queued `, ago(one.queuedAt)),
+    ),
+    h("td.status", badge(hasLeft ? "MOVED_ON" : one.status)),
+    h(
+      "td.waits",
+      one.lastError && h("p.urgent", one.lastError),
+      h(
+        "small",
+        notes.map((note, index) => [index > 0 && " · ", note]),
+      ),
+    ),
+    h(
+      "td.again",
+      (one.status !== "PENDING" || one.lastError != null) &&
+        action("Send again", () => resendOne(name, one, what), {
+          name: `Send again: ${what}`,
+          disabled: hasLeft,
+        }),
+    ),
+  );
+}
+
+async function resendOne(name, { id, status }, what) {
+  const question = {
+    title: "Send this event again?",
+    names: [what],
+    detail: "It has arrived once already. It keeps its webhook-id, and comes after any later events.",
+    verb: "Send it again",
+  };
+  if (status !== "DELIVERED" || (await confirmed(question))) await resend({ name, id });
+}
+
+async function resendFailures(name) {
+  const question = {
+    title: "Send the failures again?",
+    names: [name],
+    detail: "Every delivery of this webhook whose last attempt failed is sent now, on this page or not.",
+    verb: "Send them again",
+  };
+  if (await confirmed(question)) await resend({ name });
+}
+
+async function resend(variables) {
+  const { ok, message, count } = await write(RESEND, variables);
+  resends++;
+  if (!ok) toast(message, false);
+  else if (count) toast(`Queued ${number(count)} ${count === 1 ? "delivery" : "deliveries"}.`);
+  else toast("Nothing was queued: it has arrived, or is already on its way.");
+}
