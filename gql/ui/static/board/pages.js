@@ -11,4 +11,7 @@ export const PAGES = [
   { path: "/rows/:id", view: "row" },
   { path: "/workflows", view: "workflows", nav: "Workflows", who: "writers" },
   { path: "/workflows/:id", view: "workflow" },
+  { path: "/insights", view: "insights", nav: "Insights" },
+  { path: "/insights/webhooks", view: "webhooks" },
+  { path: "/insights/webhooks/:name", view: "webhooks" },
 ];
