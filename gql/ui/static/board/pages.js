@@ -16,4 +16,7 @@ export const PAGES = [
   { path: "/containers/:id", view: "container" },
   { path: "/workflows", view: "workflows", nav: "Workflows", who: "writers" },
   { path: "/workflows/:id", view: "workflow" },
+  { path: "/insights", view: "insights", nav: "Insights" },
+  { path: "/insights/webhooks", view: "webhooks" },
+  { path: "/insights/webhooks/:name", view: "webhooks" },
 ];
