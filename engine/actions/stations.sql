@@ -24,19 +24,6 @@ language sql stable as $$
   where waitrow.sees(who, namespace, role) order by name limit most
 $$;
 
-create or replace function waitrow.saved(outcome text, version int) returns waitrow.answer
-language sql immutable as $$
-  select waitrow.answer(outcome, true, null, null, json_build_object('version', version))
-$$;
-
--- As `unless_curator`, for what is not saving.
-create or replace function waitrow.unless_keeper(c waitrow.command, kind text, name text) returns waitrow.answer
-language plpgsql as $$
-begin
-  return case when c.writes is null then waitrow.unless_curator(c, kind, name)
-              else waitrow.refusal('forbidden', format('Only admins may manage %s.', kind)) end;
-end $$;
-
 create or replace function waitrow.on_save_station(c waitrow.command, name text, role text, rules json)
 returns waitrow.answer language plpgsql as $$
 declare
@@ -58,7 +45,7 @@ end $$;
 create or replace function waitrow.on_delete_station(c waitrow.command, name text) returns waitrow.answer
 language plpgsql as $$
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'stations', name);
+  a waitrow.answer := waitrow.unless_curator(c, 'stations', name);
 begin
   if a.outcome is not null then
     return a;

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator
 from typing_extensions import Doc
 
 from ..calls.arguments import IdempotencyKey
@@ -12,9 +11,9 @@ from ..calls.declare import command, link, query
 from ..calls.selection import From
 from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
-from ..core.values import Integer, Text
+from ..core.values import Integer
 from ..search.rows import selected
-from ..waits.arguments import By
+from ..waits.arguments import By, Remark
 from ..waits.row import Escalation
 
 
@@ -28,16 +27,10 @@ class Note:
     number: int
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
-    return text
-
-
 @command("note")
 def add_note(
     by: By,
-    text: Annotated[Text, AfterValidator(_not_blank), Doc("Up to 16,384 characters.")],
+    text: Annotated[Remark, Doc("Up to 16,384 characters.")],
     *,
     idempotency_key: IdempotencyKey = None,
 ) -> None:

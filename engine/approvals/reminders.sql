@@ -20,7 +20,7 @@ create or replace function waitrow.with_reminders_moved(e waitrow.state) returns
 begin
   update waitrow.escalations set reminded = (
     select count(*) from unnest(reminders[:reminded]) ahead where e.deadline - waitrow.seconds(ahead) <= waitrow.clock())
-  where id = e.id and reminded > 0;
+  where id = e.id and reminded > 0 and e.deadline is not null;
   e.look_at := least(e.look_at, waitrow.next_reminder(e));
   return e;
 end $$;

@@ -101,3 +101,10 @@ returns waitrow.answer language sql as $$
       then 'A vote has been cast, so only an admin may change the row''s facets.' end) found (reason)
   where reason is not null
 $$;
+
+-- A member's cancel would be a veto that needs no vote.
+create or replace function waitrow.unless_withdrawn(e waitrow.state, c waitrow.command) returns waitrow.answer
+language sql immutable as $$
+  select case when c.writes is not null and (e.owner = c.actor) is not true
+    then waitrow.refusal('forbidden', 'The row is decided by vote. Only its owner or an admin may cancel it.', e) end
+$$;

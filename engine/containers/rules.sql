@@ -58,6 +58,15 @@ begin
   return a;
 end $$;
 
+-- For choosing among rows. A value that is no amount is left for the guard to refuse.
+create or replace function waitrow.would_overflow(rules jsonb, totals jsonb, payload json) returns boolean
+language sql immutable as $$
+  select exists (
+    select from jsonb_each(rules -> 'limits') limits (field, most)
+    where case when json_typeof(payload -> field) = 'number'
+               then (totals -> field)::numeric + (payload ->> field)::numeric > most::numeric end)
+$$;
+
 create or replace function waitrow.meets_a_limit(e waitrow.state) returns boolean language plpgsql immutable as $$
 declare
   field text;

@@ -21,7 +21,7 @@ begin
   s.version := coalesce(s.version, 0) + 1;
   delete from waitrow.series t where t.namespace = c.namespace and t.name = name;
   insert into waitrow.series values (c.namespace, name, s.version, d.role, closes, zone, workflow, declaration, shown);
-  return waitrow.answer('created', true, null, null, json_build_object('version', s.version));
+  return waitrow.saved('created', s.version);
 end $$;
 
 create or replace function waitrow.on_delete_series(c waitrow.command, name text) returns waitrow.answer
@@ -134,3 +134,12 @@ begin
   end loop;
   return true;
 end $$;
+
+-- A row's facets must not name another series or key than the one whose adds it takes.
+create or replace function waitrow.unless_series_stands(e waitrow.state, patch jsonb) returns waitrow.answer
+language sql immutable as $$
+  select case
+    when patch -> 'series' <> e.rules #> '{series,name}' then waitrow.invalid('metadata.series', 'is set by the series', e)
+    when patch -> 'series_key' <> e.rules #> '{series,key}'
+      then waitrow.invalid('metadata.series_key', 'is set by the series', e) end
+$$;

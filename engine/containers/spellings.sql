@@ -46,6 +46,20 @@ language sql stable as $$
               else c.item_key end
 $$;
 
+-- A blank key names only an item that 0.1.0 stored under exactly that text.
+create or replace function waitrow.by_blank_key(c waitrow.command) returns waitrow.answer language plpgsql as $$
+declare
+  row_id uuid;
+begin
+  c.item_key := c.as_sent;
+  row_id := waitrow.pick(c, c."by", replace(c.verb, 'move', 'remove'), c.item_key);
+  if exists (select from waitrow.escalations e, waitrow.item_of(row_id, c.item_key)
+             where e.id = row_id and waitrow.sees(c, e.namespace, e.role, e.owner)) then
+    return waitrow.carry_out(c);
+  end if;
+  return waitrow.invalid('itemKey', 'must not be blank');
+end $$;
+
 -- The rows that hold the command's key in any spelling. Null if so many do that the index is no help.
 create or replace function waitrow.holding(c waitrow.command) returns uuid[] language plpgsql stable as $$
 declare

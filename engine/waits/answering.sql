@@ -25,7 +25,10 @@ end $$;
 create or replace function waitrow.on_cancel(e waitrow.state, c waitrow.command) returns waitrow.answer
 language plpgsql as $$
 begin
-  return coalesce(waitrow.unless_pending(e), waitrow.settle(e, c, 'cancelled', null));
+  return coalesce(
+    waitrow.unless_pending(e),
+    case when e.kind = 'quorum' then waitrow.unless_withdrawn(e, c) end,
+    waitrow.settle(e, c, 'cancelled', null));
 end $$;
 
 -- The row as `changes` would leave it, less its facets. Nothing is stored.

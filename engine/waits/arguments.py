@@ -68,9 +68,18 @@ def refuse_holding(by: Selector, hold_for: object) -> None:
         raise BadInput(Violation(["holdFor"], "needs a signalKey, since only that names a row in advance"))
 
 
+def _said(text: str) -> str:
+    if not tidy(text):
+        raise ValueError("must not be blank")
+    return text
+
+
+Remark = Annotated[values.Text, AfterValidator(_said)]
 OneRow = Annotated[Selector, BeforeValidator(_one_way), AfterValidator(_tidied), Mark.ONE_OF]
 By = Annotated[OneRow, Doc("The row.")]
-ItemKey = Annotated[values.SentItemKey, Doc("The item's key: 1 to 128 characters, not beginning with $.")]
+_ITEM_KEY = Doc("The item's key: 1 to 128 characters, not beginning with $.")
+ItemKey = Annotated[values.SentItemKey, _ITEM_KEY]
+StoredKey = Annotated[values.StoredItemKey, _ITEM_KEY]
 Answer = Annotated[values.Payload, Doc("An object, which must satisfy the role's form.")]
 Payload = Annotated[values.Payload | None, Doc("An object to keep with it.")]
 Patch = Annotated[values.Metadata | None, Doc("Facets to merge into the row, key by key.")]

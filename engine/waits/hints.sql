@@ -8,26 +8,34 @@ create or replace function waitrow.retyped(value jsonb) returns jsonb language s
       then (value #>> '{}')::jsonb end
 $$;
 
-create or replace function waitrow.finds(c waitrow.command, facet jsonb) returns boolean language sql stable as $$
-  select waitrow.first_candidate(waitrow.filter(waitrow.facet_filter(facet), c.namespace, c.actor, c.writes)) is not null
+create or replace function waitrow.finds(who jsonb, facet jsonb) returns boolean language sql stable as $$
+  select waitrow.selected_id(who, jsonb_build_object('facet', facet)) is not null
 $$;
+
+-- A sentence to append to the refusal, or else nothing.
+create or replace function waitrow.type_hint(who jsonb, facet jsonb) returns json language plpgsql stable as $$
+declare
+  other jsonb := waitrow.retyped(facet -> 'value');
+begin
+  if other is null then
+    return '""';
+  end if;
+  return to_json(case when waitrow.finds(who, jsonb_set(facet, '{value}', other)) and not waitrow.finds(who, facet)
+    then format(' A row has %s as the %s %s, but you sent the %s %s.', facet -> 'key',
+                jsonb_typeof(other), other, jsonb_typeof(facet -> 'value'), facet -> 'value') else '' end);
+end $$;
 
 create or replace function waitrow.with_hint(a waitrow.answer, c waitrow.command) returns waitrow.answer
 language plpgsql as $$
 declare
+  who jsonb := jsonb_strip_nulls(jsonb_build_object('namespace', c.namespace, 'actor', c.actor, 'sees', c.writes));
   facet jsonb;
-  other jsonb;
 begin
-  foreach facet in array array[
+  foreach facet in array array_remove(array[
     c."by" -> 'facet', (c.args #> '{to,facet}')::jsonb, (c.args #> '{reciprocal,facet}')::jsonb,
     (c.args #> '{contains,facet}')::jsonb
-  ] loop
-    other := waitrow.retyped(facet -> 'value');
-    continue when other is null;
-    if waitrow.finds(c, jsonb_set(facet, '{value}', other)) and not waitrow.finds(c, facet) then
-      a.message := format('%s A row has %s as the %s %s, but you sent the %s %s.', a.message, facet -> 'key',
-                          jsonb_typeof(other), other, jsonb_typeof(facet -> 'value'), facet -> 'value');
-    end if;
+  ], null) loop
+    a.message := a.message || (waitrow.type_hint(who, facet) #>> '{}');
   end loop;
   return a;
 end $$;

@@ -10,6 +10,7 @@ from typing_extensions import Doc, TypedDict
 
 from ..core import limits
 from ..core.exact_json import Misplaced
+from ..core.keys import UNSEEN
 from ..core.shapes import Default, Mark
 from ..core.values import (
     FEW,
@@ -59,6 +60,13 @@ class AccumulateInput(TypedDict, total=False):
     key_format: Annotated[KeyFormat | None, Doc("Store one key for every spelling of a code.")]
 
 
+def _exact(name: str) -> str:
+    if name != name.strip(UNSEEN):
+        raise ValueError("must not begin or end with white space, since it is compared with a caller's id")
+    return name
+
+
+_Person = Annotated[Name, AfterValidator(_exact)]
 _Votes = Annotated[int, Field(ge=1, le=limits.VOTERS), NUMBER]
 
 
@@ -69,7 +77,7 @@ class QuorumInput(TypedDict, total=False):
     approvals: Required[Annotated[_Votes, Doc("The approvals that approve it.")]]
     rejections: Annotated[_Votes | None, Default(1), Doc("The rejections that reject it.")]
     voters: Annotated[
-        Annotated[list[Name], Field(max_length=limits.VOTERS)] | None,
+        Annotated[list[_Person], Field(max_length=limits.VOTERS)] | None,
         Doc("Only these members of its role may vote. Without a list, any may."),
     ]
 
@@ -130,9 +138,11 @@ class WaitOptions(TypedDict, total=False):
         Annotated[list[Duration], FEW, AfterValidator(_earliest_first)] | None,
         Doc("Publish `DUE_SOON` this long before the deadline, once for each."),
     ]
-    owner: Annotated[Name | None, Doc("Whose request it is. They see it, and may add notes and cancel it.")]
+    owner: Annotated[
+        _Person | None, Doc("Whose request it is. They see it, and may add notes and cancel it.")
+    ]
     exclude: Annotated[
-        Annotated[list[Name], FEW] | None,
+        Annotated[list[_Person], FEW] | None,
         Doc("People who may not answer, claim or update it, even as admins."),
     ]
     assignee: Annotated[Name | None, Doc("The person to assign it to.")]

@@ -7,16 +7,22 @@ declare
   locked uuid[];
   main uuid;
   picked uuid[];
+  item waitrow.items;
+  arriving waitrow.command := c;  -- With the payload that the second row must have room for.
 begin
   loop
     main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' when 'move' then 'remove' else c.verb end,
                          c.item_key);
+    if c.verb <> 'link' then
+      select i.* into item from waitrow.state s, waitrow.item_of(main, waitrow.key_in(main, s.rules, c)) i
+      where s.id = main;
+    end if;
+    arriving.payload := coalesce(item.payload, c.args -> 'reciprocal_payload');
     picked := array[
       main,
-      case when c.verb = 'link' then waitrow.pick(c, second, 'add', coalesce(main::text, ''))
-           when second is not null then waitrow.pick(c, second, 'add', c.item_key, main) end,
-      (select i.reciprocal_id from waitrow.state s, waitrow.item_of(main, waitrow.key_in(main, s.rules, c)) i
-       where c.verb <> 'link' and s.id = main)];
+      case when c.verb = 'link' then waitrow.pick(arriving, second, 'add', coalesce(main::text, ''))
+           when second is not null then waitrow.pick(arriving, second, 'add', c.item_key, main) end,
+      item.reciprocal_id];
     exit when picked = locked;
     perform waitrow.lock_rows(picked);
     locked := picked;

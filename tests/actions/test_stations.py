@@ -1,5 +1,7 @@
 """Saving, listing and deleting stations."""
 
+import json
+
 BY = {"by": {"signalKey": "bin"}}
 KEEP = {"remember": {}}
 
@@ -73,3 +75,18 @@ async def test_versions_listing_and_deleting(tenant):
     assert [each.name for each in (await tenant.stations(after=page.end_cursor)).nodes] == ["c"]
     assert [(await tenant.delete_station("b")).outcome for _ in range(2)] == ["removed", "not-found"]
     assert await tenant.station("b", 1) is None
+
+
+async def test_a_lone_surrogate_in_a_rule_is_refused_over_http(shared):
+    odd = "\ud800"
+    rules = [
+        *({name: value, "remember": {}} for name, value in [("gs1", [odd]), ("pattern", odd), (odd, 1)]),
+        {"remember": {"bin": odd}},
+        {"action": {"write": odd, "arguments": {}}},
+        {"action": {"write": "accumulate", "arguments": {odd: 1}}},
+    ]
+    async with shared.client(shared.token(admin=True)) as http:
+        for rule in rules:
+            body = json.dumps({"name": "door", "role": "dock", "rules": [rule]})
+            response = await http.post("/api/save-station", content=body)
+            assert (response.status_code, response.json()["outcome"]) == (400, "invalid"), rule

@@ -94,6 +94,8 @@ async def test_no_member_gets_round_it(engine, sql):
     before = await everything(sql)
     for selector in by, facet("amount", 9000):
         assert (await ann.resolve_escalation(selector, {"approved": True})).outcome == "forbidden"
+        assert (await ann.cancel_escalation(selector)).outcome == "forbidden"
+    assert [each.outcome for each in await ann.cancel_escalations([by["id"]])] == ["forbidden"]
     for change in {"role": "friends"}, {"metadata": {"amount": 9}}, {"timeout": "1ms"}:
         assert (await ann.update_escalation(by, change)).outcome == "forbidden"
     assert (await ann.accumulate(by, "x", metadata={"amount": 9})).outcome == "not-accumulator"
@@ -106,6 +108,30 @@ async def test_no_member_gets_round_it(engine, sql):
     assert (await engine.update_escalation(by, {"role": "friends", "metadata": {"amount": 8000}})).ok
     assert (await ann.resolve_escalation(by, {"approved": True})).outcome == "forbidden"
     assert (await ann.vote(facet("amount", 8000), True)).outcome == "completed"
+
+
+async def test_its_owner_or_an_admin_withdraws_it(tenant):
+    for person in member(tenant, "eve", "staff"), member(tenant, "boss", admin=True):
+        by = await row(tenant, quorum=TWO, owner="eve", exclude=["eve", "boss"])
+        assert (await person.cancel_escalation(by)).outcome == "cancelled"
+
+
+async def test_a_name_with_padding_is_refused_since_it_would_match_nobody(tenant):
+    for name in "eve ", "eve\n", "\u200beve":
+        for options in {"exclude": [name]}, {"owner": name}, {"quorum": {"approvals": 1, "voters": [name]}}:
+            assert "white space" in (await tenant.create_escalation(**options)).message
+
+
+async def test_a_vote_keeps_to_the_rows_options_and_prefilled_values(tenant):
+    await tenant.save_knowledge("plant", "lots", ["L1"])
+    await tenant.save_form(
+        "desk", {"properties": {"lot": {"x-options": "lookup.lots"}, "n": {"readOnly": True}}}
+    )
+    lookups = [{"domain": "plant", "key": "lots"}]
+    by = await row(tenant, quorum=TWO, lookups=lookups, envelope={"formDefaults": {"n": 90}})
+    payloads = {"lot": "L9"}, {"n": 9000}, {"lot": "L1", "n": 90}
+    outcomes = [(await member(tenant).vote(by, True, each)).outcome for each in payloads]
+    assert outcomes == ["invalid", "invalid", "accepted"]
 
 
 class Reason(BaseModel):

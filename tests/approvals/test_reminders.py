@@ -26,6 +26,7 @@ async def test_they_follow_a_moved_deadline(harness):
         ("5h", "1m", [24]),  # Brought forward past one.
         ("6h", "1m", [24]),  # That one is still behind, and is not repeated.
         (None, "9d", [24]),
+        ("6h", "1m", [24]),  # Nor by way of having no deadline.
         ("2d", "23h", [24]),
         ("2d", "25h", [24, 24]),
     ]:

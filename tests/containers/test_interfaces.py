@@ -59,3 +59,14 @@ async def test_each_interface_adds_to_the_same_row(shared, namespace):
         assert [row["signalKey"] for row in found["path"]] == ["truck", None]
         wrong = await post("escalations/accumulate-by-series", series={"name": "bags"}, itemKey="a")
         assert wrong["message"] == "series.key: is required"
+
+
+async def test_a_read_by_a_facet_of_the_wrong_type_says_so(shared, tenant):
+    await tenant.create_escalation(role="floor", accumulate={}, metadata={"dock": 7})
+    routes = ["by-metadata", "items-by-metadata", "history-by-metadata", "manifest-by-metadata.csv"]
+    for claims, is_told in ({"watch": ["floor"]}, True), ({"roles": ["other"]}, False):
+        async with shared.client(shared.token(**claims)) as http:
+            for route in routes:
+                response = await http.post(f"/api/escalations/{route}", json={"key": "dock", "value": "7"})
+                assert response.status_code == 404
+                assert ('the number 7, but you sent the string "7"' in response.json()["message"]) == is_told

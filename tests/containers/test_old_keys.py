@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 from releases.upgrading import restore
 
-from support.rows import held_keys, key, member
+from support.rows import held_keys, key, member, row
 from waitrow.engine import conditional, workflow
 from waitrow.engine.calls.commands import digest
 from waitrow.engine.core.keys import UNSEEN
@@ -73,16 +73,16 @@ async def test_a_parked_run_and_a_held_write(old, empty_database_url):
     async def untidy():
         return await conditional("kit\n", batch=["left ", "right"])
 
-    row = await old.fetchval(ROW, "kit\n", None, "batch", 0, 2)
+    kit = await old.fetchval(ROW, "kit\n", None, "batch", 0, 2)
     run = await old.fetchval(
         """insert into waitrow.runs (namespace, id, type, status, dormant, created_at)
            values ('default', 'untidy', 'untidy', 'waiting', false, now()) returning number"""
     )
     await old.execute(
-        "update waitrow.escalations set run = $1, workflow_id = 'untidy' where id = $2", run, row
+        "update waitrow.escalations set run = $1, workflow_id = 'untidy' where id = $2", run, kit
     )
     await old.execute(
-        "insert into waitrow.items (escalation_id, key, slot) values ($1, 'left ', 1), ($1, 'right', 2)", row
+        "insert into waitrow.items (escalation_id, key, slot) values ($1, 'left ', 1), ($1, 'right', 2)", kit
     )
     await old.execute(
         "insert into waitrow.entries (run, key, shape, asked) values ($1, E'wait:kit\\n', $2, 0)",
@@ -102,3 +102,49 @@ async def test_a_parked_run_and_a_held_write(old, empty_database_url):
         assert (await harness.workflow("untidy")).result == {"left ": {}, "right": {}}
         await engine.create_escalation(signal_key="late ", accumulate={})
         assert await held_keys(engine, key("late")) == ["a"]
+
+
+async def test_a_blank_key_names_only_what_was_stored_under_it(old, empty_database_url):
+    await old.execute(ITEMS, await old.fetchval(ROW, "b", "desk", "accumulator", 3, None), [" ", "\t", "\n"])
+    kit = await old.fetchval(ROW, "k", "desk", "batch", 0, 1)
+    await old.execute("insert into waitrow.items (escalation_id, key, slot) values ($1, ' ', 1)", kit)
+    async with Harness.open(empty_database_url) as harness:
+        ann, bin = member(harness.engine), key("b")
+        spare = await row(ann, accumulate={})
+        refused = [
+            await ann.remove_item(bin, "  "),
+            await ann.remove_item(bin, "\0"),
+            await ann.remove_item(spare, " "),
+            await ann.accumulate(bin, " "),
+            await ann.fill_batch_item(key("later"), " ", {}, hold_for="1m"),
+            await member(harness.engine, "bob", "other").remove_item(bin, " "),
+        ]
+        assert {each.message for each in refused} == {"itemKey: must not be blank"}
+        assert (await ann.remove_item(bin, " ")).outcome == "removed"
+        assert (await ann.move_item(bin, spare, "\t")).outcome == "accepted"
+        await ann.resolve_escalation(bin, {})
+        assert (await ann.correct_item(bin, "\n", reason="A misread")).count == 0
+        assert (await ann.flag_batch_item(key("k"), " ", "late")).outcome == "flagged"
+        assert (await ann.fill_batch_item(key("k"), " ", {})).outcome == "completed"
+
+
+async def test_a_retry_with_untidy_keys_replays(old, empty_database_url):
+    declaration = {"signal_key": "k\r\n", "role": " desk", "batch": ["a ", "b"]}
+    coded = {"key": "accumulate_keys", "value": ["4012345678901"]}
+    sent = {
+        "create": {"verb": "create", "declaration": declaration},
+        "update": {"verb": "update", "by": key("k"), "changes": {"role": "desk\n"}},
+        "cancel": {"verb": "cancel", "by": {"facet": coded}},
+    }
+    await old.executemany(
+        """insert into waitrow.receipts values ($1, $2, now(), '{"outcome": "created", "ok": true,
+           "violations": [], "signaled": false}')""",
+        [(digest(["default", "ann", name]), digest(command)) for name, command in sent.items()],
+    )
+    async with Harness.open(empty_database_url) as harness:
+        ann = member(harness.engine)
+        assert (await ann.create_escalation(**declaration, idempotency_key="create")).replayed
+        assert (await ann.update_escalation(key("k"), {"role": "desk\n"}, idempotency_key="update")).replayed
+        assert (await ann.cancel_escalation({"facet": coded}, idempotency_key="cancel")).replayed
+        other = await ann.create_escalation(signal_key="j\n", role="desk", idempotency_key="create")
+        assert other.violations[0].path == ["idempotencyKey"]

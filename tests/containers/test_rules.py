@@ -2,7 +2,7 @@
 
 import asyncio
 
-from support.rows import everything, held_keys, key, member, parked, race, received, row
+from support.rows import everything, facet, held_keys, key, member, parked, race, received, row
 
 KG, GROUP = {"limits": {"kg": 20}}, {"exclusive": "parcels"}
 
@@ -116,3 +116,22 @@ async def test_rivals_for_one_key(engine, database_url):
     assert [each.outcome for each in answers] == ["accepted", "placed-elsewhere"]
     answers = await asyncio.gather(*(engine.accumulate(by, str(n)) for n in range(10) for by in rows))
     assert sorted(each.outcome for each in answers) == ["accepted"] * 10 + ["placed-elsewhere"] * 70
+
+
+async def test_a_facet_passes_over_a_row_that_the_item_would_overflow(tenant):
+    by, heavy = facet("to", "BER"), {"kg": 15}
+    bags = [await row(tenant, accumulate={"limits": {"kg": 20}}, metadata={"to": "BER"}) for _ in range(4)]
+    belt = await row(tenant, accumulate={})
+    await tenant.accumulate(belt, "c", heavy)
+    answers = [
+        await tenant.accumulate(by, "a", heavy),
+        await tenant.accumulate(by, "b", heavy),
+        await tenant.move_item(belt, by, "c"),
+        (await tenant.reciprocal_add(belt, "d", by, reciprocal_payload=heavy)).reciprocal,
+    ]
+    assert [(each.outcome, each.escalation_id) for each in answers] == [
+        ("accepted", bag["id"]) for bag in bags
+    ]
+    assert (await tenant.accumulate(by, "e", heavy)).outcome == "full"
+    assert (await tenant.accumulate(by, "e", {"kg": "1"})).outcome == "invalid"
+    assert (await tenant.accumulate(by, "e", {"kg": 5})).outcome == "completed"

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from support.rows import everything, held_keys, member, race, row, skip
-from waitrow.engine import Engine, workflow
+from waitrow.engine import Engine, conditional, workflow
 
 
 def bag(key="BER", name="bags"):
@@ -212,3 +212,32 @@ async def test_one_bulk_fills_many_rows(tenant):
     adds = [{"by": bag(str(n % 2)), "item_key": str(n), "payload": {"kg": 2}} for n in range(300)]
     assert {each.outcome for each in await tenant.accumulate_many(adds)} == {"accepted"}
     assert [len(keys) for _, keys in await bags(tenant)] == [2] * 150
+
+
+async def test_no_write_relabels_a_row(tenant):
+    await tenant.save_series("bags", {"role": "desk"})
+    by = {"series": {"name": "bags", "key": "BER"}}
+    assert (await tenant.accumulate(by, "a", metadata={"series_key": "BER"})).ok
+    for patch in {"series_key": "MUC"}, {"series": None}:
+        answers = [
+            await tenant.accumulate(by, "b", metadata=patch),
+            await tenant.update_escalation(by, {"metadata": patch}),
+            await tenant.resolve_escalation(by, {}, metadata=patch),
+        ]
+        assert [each.violations[0].path for each in answers] == [["metadata", *patch]] * 3
+    assert (await tenant.update_escalation(await row(tenant), {"metadata": {"series": "mine"}})).ok
+
+
+async def test_its_runs_keep_to_their_limit_and_are_no_starters_own(harness):
+    @workflow(limit=1, limit_by="$key", starters=["desk"])
+    async def weigh(collection):
+        await conditional(collection["$escalationId"], role="scales")
+
+    await harness.serve(weigh)
+    await harness.engine.save_series("bags", {"role": "desk", "accumulate": {"max": 1}}, workflow="weigh")
+    ann = member(harness.engine)
+    ids = [
+        (await ann.accumulate(bag(to), str(n))).escalation_id for n, to in enumerate(["BER", "BER", "MUC"])
+    ]
+    assert [(await harness.workflow(f"series:{id}")).status for id in ids] == ["waiting", "queued", "waiting"]
+    assert (await ann.workflows()).nodes == []

@@ -167,18 +167,29 @@ async def test_a_running_engine_survives_a_reload(engine, database_url):
 
 async def test_calls_that_wait_for_a_reload_succeed(engine, database_url, sql, other):
     def calls():
-        return asyncio.gather(row(engine), engine.save_form("a", {}), engine.escalations(), engine.events())
+        each = row(engine), engine.save_form("a", {}), engine.escalations(), engine.events()
+        return [*map(asyncio.create_task, each)]
 
-    await calls()
+    def waiting(query, lock):
+        count = """select count(*) from pg_stat_activity
+                   where datname = current_database() and query ~ $1 and wait_event = $2"""
+        return sql.fetchval(count, query, lock)
+
+    async def all_have_arrived():
+        # A read takes no lock that a reload holds, on a connection that has already planned it.
+        answered = sum(read.done() for read in waiters[2:])
+        return answered + await waiting("^select waitrow.(write|render)", "relation") >= len(waiters)
+
+    await asyncio.gather(*calls())
     await other.execute("select pg_advisory_lock(1)")
     pause = "set local lock_timeout = 0; select pg_advisory_xact_lock(1)"
     reload = asyncio.create_task(apply(database_url, release(routines=pause)))
-    await until(lambda: sql.fetchval("select true from pg_locks where locktype = 'advisory' and not granted"))
+    await until(lambda: waiting("waitrow migration", "advisory"))
     waiters = calls()
-    waiting = "select count(*) >= 4 from pg_stat_activity where query ~ $1 and wait_event_type = 'Lock'"
-    await until(lambda: sql.fetchval(waiting, "^select waitrow.(write|render)"))
+    await until(all_have_arrived)
+    assert not any(write.done() for write in waiters[:2])
     await other.execute("select pg_advisory_unlock(1)")
-    await asyncio.gather(reload, waiters)
+    await asyncio.gather(reload, *waiters)
 
 
 async def test_every_routines_body_is_valid(sql):
