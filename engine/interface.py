@@ -23,6 +23,7 @@ from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
 from .events.tailer import read_event_cursor
+from .waits.hints import type_hint
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 
@@ -66,6 +67,7 @@ __all__ = [
     "shape_of",
     "span",
     "too_many_faults",
+    "type_hint",
     "whole",
     "workflows_in",
 ]

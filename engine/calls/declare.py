@@ -16,6 +16,7 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import copy_context
 from functools import cached_property, update_wrapper
 from types import MethodType
 from typing import (
@@ -34,6 +35,7 @@ from typing import (
 from typing_extensions import TypedDict
 
 from ..core.errors import BadInput
+from ..core.keys import AS_SENT
 from ..core.results import Result, Violation, WriteResult
 from ..core.shapes import Mark, Member, Shape, described, members, shape_of
 from ..core.values import checked, parse
@@ -152,11 +154,21 @@ class _Command(Operation[P, R]):
     verb: str
 
     async def perform(self, session: Session, given: Arguments) -> R:
+        clean = self._to_send(given)
+        answer = await session.send(self.verb, clean)
+        if answer.violations and answer.violations[0].path == ["idempotencyKey"]:
+            # The key's first use may have been this same call, to 0.1.0.
+            (context := copy_context()).run(AS_SENT.set, True)
+            if (as_sent := context.run(self._to_send, given)) != clean:
+                answer = await session.send(self.verb, clean, known_as=as_sent)
+        value: R = answer.as_result(self.returns)
+        return value
+
+    def _to_send(self, given: Arguments) -> Arguments:
         clean = self.check(given)
         if instead := self.function(**clean):
             clean |= instead
-        value: R = (await session.send(self.verb, clean)).as_result(self.returns)
-        return value
+        return clean
 
 
 class Query(Operation[P, R]):

@@ -2,7 +2,8 @@
 
 create or replace function waitrow.carry_out(c waitrow.command) returns waitrow.answer language plpgsql as $$
 declare
-  a waitrow.answer := case when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
+  a waitrow.answer := case when c.item_key = '' then waitrow.by_blank_key(c)
+                           when c."by" ? 'series' or c.verb in ('link', 'move', 'correct') then waitrow.route(c)
                            else waitrow.dispatch(c) end;
 begin
   return case when a.outcome in ('not-found', 'reciprocal-not-found') then waitrow.with_hint(a, c) else a end;

@@ -1,6 +1,7 @@
 """Keys as scanners and people send them."""
 
 import unicodedata
+from contextvars import ContextVar
 
 # White space, controls, and the characters that draw nothing. Variation selectors and tags are not
 # among them, since they end emoji.
@@ -11,6 +12,9 @@ _UNSEEN = (
     (0xFFF9, 0xFFFB),
 )
 UNSEEN = "".join(chr(point) for first, last in _UNSEEN for point in range(first, last + 1))
+
+# While set, checking leaves keys as they were sent, which is how 0.1.0 fingerprinted them.
+AS_SENT = ContextVar("keys_as_sent", default=False)
 
 
 def tidy(key: str) -> str:

@@ -4,7 +4,7 @@ import msgspec
 
 from . import gs1, limits
 from .exact_json import Misplaced
-from .keys import tidy
+from .keys import AS_SENT, tidy
 
 
 def spellings_of(key: str) -> list[str]:
@@ -13,6 +13,8 @@ def spellings_of(key: str) -> list[str]:
 
 def with_spellings(text: msgspec.Raw) -> msgspec.Raw:
     """Facets to find, with how else the item keys that they name may be stored. See `keys_as_named`."""
+    if AS_SENT.get():
+        return text
     facets = msgspec.json.decode(text)
     if "accumulate_spellings" in facets:
         raise Misplaced("is a reserved key", "accumulate_spellings")

@@ -28,7 +28,7 @@ from pydantic_core import ErrorDetails
 from . import gs1, limits
 from .errors import BadInput, LimitExceeded
 from .exact_json import Misplaced, encode_exactly
-from .keys import tidy
+from .keys import AS_SENT, UNSEEN, tidy
 from .results import Violation
 from .shapes import JSON, Scalar
 from .spellings import spellings_of, with_spellings
@@ -93,7 +93,7 @@ def _tidied(value: str, longest: int) -> str:
         raise ValueError("must not be blank")
     if len(key) > longest:
         raise ValueError(f"must have at most {longest} characters")
-    return key
+    return value if AS_SENT.get() else key
 
 
 def _tidy(longest: int) -> AfterValidator:
@@ -105,6 +105,11 @@ def _sent_item_key(value: str) -> str:
     is_long_code = len(value) > limits.KEY_LENGTH and gs1.key_if_code(value)
     _unreserved(_tidied(value, gs1.LENGTH if is_long_code else limits.KEY_LENGTH))
     return value.replace("\0", "")
+
+
+def _stored_item_key(value: str) -> str:
+    # 0.1.0 may have stored a blank one, so `by_blank_key` is left to refuse it.
+    return _sent_item_key(value) if value.strip(UNSEEN) else value.replace("\0", "")
 
 
 def _sent_signal_key(value: str) -> str:
@@ -144,6 +149,7 @@ ItemKey = Annotated[TidyKey, AfterValidator(_unreserved)]
 SignalKey = Annotated[_Untidy, _tidy(limits.ID_LENGTH)]
 # These name what is stored, and are tidied later: 0.1.0 stored and fingerprinted keys as they were sent.
 SentItemKey = Annotated[_Untidy, AfterValidator(_sent_item_key)]
+StoredItemKey = Annotated[_Untidy, AfterValidator(_stored_item_key)]
 SentSignalKey = Annotated[_Untidy, AfterValidator(_sent_signal_key)]
 Spellings = Annotated[SentItemKey, AfterValidator(spellings_of)]  # Comes out as all that it may be stored as.
 Name = Annotated[str, Field(min_length=1, max_length=limits.ID_LENGTH), AfterValidator(_text)]

@@ -73,5 +73,5 @@ begin
      and octet_length(regexp_replace(own, '("(?:[^"\\]|\\.)*")| ', '\1', 'g')) > waitrow.max_metadata() then
     return waitrow.invalid('metadata', 'would pass 64 KiB with this patch', e);
   end if;
-  return null;
+  return waitrow.unless_series_stands(e, patch);
 end $$;

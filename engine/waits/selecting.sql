@@ -84,6 +84,7 @@ begin
     select e.id, e.version into picked, seen_version from waitrow.sharing(f) e
     where e.status = 'pending' and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
       and e.id is distinct from other_than and (size is null or waitrow.has_room(e.count, e.max, e.bytes, size))
+      and (size is null or e.totals is null or not waitrow.would_overflow(e.rules, e.totals, c.payload))
     order by e.priority, e.created_at limit 1;
   end loop;
 end $$;

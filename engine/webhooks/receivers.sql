@@ -31,7 +31,7 @@ end $$;
 create or replace function waitrow.on_delete_receiver(c waitrow.command, name text) returns waitrow.answer
 language plpgsql as $$
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'receivers', name);
+  a waitrow.answer := waitrow.unless_curator(c, 'receivers', name);
 begin
   if a.outcome is not null then
     return a;

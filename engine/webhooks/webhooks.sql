@@ -37,7 +37,7 @@ end $$;
 create or replace function waitrow.on_delete_webhook(c waitrow.command, name text) returns waitrow.answer
 language plpgsql as $$
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'webhooks', '');
+  a waitrow.answer := waitrow.unless_curator(c, 'webhooks', '');
 begin
   if a.outcome is not null then
     return a;
@@ -54,7 +54,7 @@ create or replace function waitrow.on_resend(c waitrow.command, webhook text, id
 language plpgsql as $$
 #variable_conflict use_variable
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'deliveries', webhook);
+  a waitrow.answer := waitrow.unless_curator(c, 'deliveries', webhook);
   hook uuid := (select h.id from waitrow.webhooks h where h.namespace = c.namespace and h.name = webhook);
   now timestamptz := waitrow.clock();
   chosen uuid[];

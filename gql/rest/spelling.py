@@ -25,6 +25,7 @@ from waitrow.engine.interface import (
     published,
     shape_of,
     too_many_faults,
+    type_hint,
     whole,
 )
 
@@ -222,8 +223,11 @@ class Spelling:
             if not isinstance(body, dict):
                 raise BadInput(Violation([], "The body must be a JSON object."))
             arguments = self.arguments(body)
+            by = arguments.get("by")
             try:
                 return await self.run(engine, arguments, body)
+            except NotFound as error:
+                raise NotFound(f"{error}{await type_hint(engine, by)}") from None
             except BadInput as error:
                 raise BadInput(
                     *(Violation(self.place_of(v.path, body), v.message) for v in error.violations)
