@@ -296,5 +296,6 @@ Metadata = Annotated[
     _json_object(limits.METADATA_BYTES, r"batch_|accumulate_|(schema_version|resolved_by)\Z"),
     AfterValidator(_for_jsonb),
 ]
-Facets = Annotated[Object, _json_object(limits.METADATA_BYTES), AfterValidator(with_spellings)]
+SmallObject = Annotated[Object, _json_object(limits.METADATA_BYTES)]
+Facets = Annotated[SmallObject, AfterValidator(with_spellings)]
 Limits = Annotated[Mapping[str, float], JSON, PlainValidator(_limits)]

@@ -18,7 +18,7 @@ from ..core.cursors import After, First, read_cursor
 from ..core.paging import Page
 from ..core.results import SaveResult
 from ..core.shapes import Sql
-from ..core.values import Facets, Key, Name, Role
+from ..core.values import Key, Name, Role, SmallObject
 from .signatures import Signature
 
 _BLANKS = Vocabulary(lambda _: False, "body", "{body} or a path into it, such as {body.data.id}")
@@ -58,7 +58,7 @@ async def save_receiver(
     secret: Annotated[Name, AfterValidator(_trimmed), Doc("The secret that the sender signs with.")],
     action: Annotated[ActionInput, Doc("The write to run, with blanks such as `{body.data.id}`.")],
     *,
-    when: Annotated[Facets | None, _WHEN] = None,
+    when: Annotated[SmallObject | None, _WHEN] = None,
 ) -> SaveResult:
     """Make or change a `path` that checks a sender's signature, and then runs an action. For admins."""
     if signature is Signature.STANDARD and not _STANDARD_SECRET.fullmatch(secret):
