@@ -15,7 +15,7 @@ from ..calls.session import Session
 from ..core.errors import BadInput
 from ..core.results import Violation, WriteResult
 from ..core.shapes import Mark, Member, Named
-from ..core.values import Facets, Key, checked
+from ..core.values import Key, SmallObject, checked
 from . import blanks
 from .blanks import Path, Template, Values, Vocabulary, fault
 
@@ -29,7 +29,7 @@ class ActionInput(TypedDict):
 
     write: Annotated[Key, Doc("A mutation that writes one row, such as `accumulate`.")]
     arguments: Annotated[
-        Facets, Doc('Its arguments, such as `{by: {id: "{inputs.bin}"}, itemKey: "{code}"}`.')
+        SmallObject, Doc('Its arguments, such as `{by: {id: "{inputs.bin}"}, itemKey: "{code}"}`.')
     ]
 
 

@@ -11,7 +11,7 @@ from typing_extensions import Doc, TypedDict
 
 from ..calls.session import Session
 from ..core import gs1, limits
-from ..core.values import FEW, Facets, Key, Text, checked
+from ..core.values import FEW, Key, SmallObject, Text, checked
 from . import blanks
 from .action import Action, ActionInput
 from .blanks import Path, Values, Vocabulary, fault
@@ -35,7 +35,7 @@ class ScanRuleInput(TypedDict, total=False):
     ]
     action: Annotated[ActionInput | None, Doc("The write to run.")]
     remember: Annotated[
-        Facets | None, Doc("Handed back, for the client to send as `inputs` with later scans.")
+        SmallObject | None, Doc("Handed back, for the client to send as `inputs` with later scans.")
     ]
 
 

@@ -21,7 +21,7 @@ from ..calls.session import Session
 from ..core.errors import BadInput
 from ..core.keys import tidy
 from ..core.results import Outcome, Result, WriteResult
-from ..core.values import Facets
+from ..core.values import SmallObject
 from ..db.pool import Database
 from . import blanks
 from .rules import Rule, Scanned
@@ -73,7 +73,9 @@ async def scan(
     code: Annotated[
         str, Field(max_length=CODE_LENGTH), AfterValidator(_code), Doc("The code, as the scanner sent it.")
     ],
-    inputs: Annotated[Facets | None, Doc("Values for `{inputs.NAME}`: an object of up to 64 KiB.")] = None,
+    inputs: Annotated[
+        SmallObject | None, Doc("Values for `{inputs.NAME}`: an object of up to 64 KiB.")
+    ] = None,
     *,
     idempotency_key: IdempotencyKey = None,
 ) -> ScanResult:

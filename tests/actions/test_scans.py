@@ -190,3 +190,9 @@ async def test_the_write_has_the_callers_rights(floor):
     guard = floor.acting_as(Caller(id="gil", roles=["guard"], namespace=floor.caller.namespace))
     refused = await guard.scan("door", "a")
     assert (refused.outcome, refused.write.outcome, await held(floor)) == ("not-found", "not-found", {})
+
+
+async def test_inputs_stay_exact_though_they_look_like_a_search(tenant):
+    await tenant.save_station("echo", "desk", [{"remember": {"all": "{inputs}"}}])
+    inputs = {"batch_keys": ["a "]}
+    assert (await tenant.scan("echo", "x", inputs)).remember == {"all": inputs}
