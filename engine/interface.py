@@ -26,6 +26,7 @@ from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
 from .events.pacing import paced
 from .events.tailer import read_event_cursor
+from .waits.hints import type_hint
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 
@@ -73,6 +74,7 @@ __all__ = [
     "shape_of",
     "span",
     "too_many_faults",
+    "type_hint",
     "whole",
     "workflows_in",
 ]
