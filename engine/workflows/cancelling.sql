@@ -68,10 +68,12 @@ declare
 begin
   for overdue in select run from waitrow.graces where ends_at <= now order by ends_at loop
     begin
+      perform from waitrow.runs where number = overdue for no key update skip locked;
+      continue when not found;
       perform waitrow.lock_family(overdue);
       update waitrow.runs set error = concat_ws(' ', 'It was cancelled, and had not ended when its grace was over.', (
         select 'The reason: ' || (outcome ->> 'reason') from waitrow.entries where run = overdue and key = 'cancel:'))
-      where number = overdue and terminates_at <= now;
+      where number = overdue and exists (select from waitrow.graces where run = overdue and ends_at <= now);
       if found then
         select 'terminate', namespace into c.verb, c.namespace from waitrow.runs where number = overdue;
         perform waitrow.terminate(overdue, c);

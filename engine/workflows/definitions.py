@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar, Unpack, overload
 import msgspec
 from typing_extensions import TypedDict
 
+from ..core.errors import SetupError
 from ..core.values import Json, Name, Roles, parse
 from .codec import annotation, dump, load
 from .errors import Unsupported
@@ -100,11 +101,23 @@ def workflow(
     starters: Iterable[str] = (),
     **policy: Unpack[Policy],
 ) -> Any:
-    """Declare a workflow. Members of `roles` may start, read and terminate it; otherwise only admins.
+    """Declare a workflow. Members of `roles` may start, read and end it; otherwise only admins.
     Members of `starters` may start it, and read or end only their own runs."""
     if function is None:
         return lambda function: WorkflowType(function, name, roles, policy, starters)
     return WorkflowType(function, name, roles, policy, starters)
+
+
+def by_name(workflows: Iterable[WorkflowType[Any, Any]]) -> dict[str, WorkflowType[Any, Any]]:
+    types: dict[str, WorkflowType[Any, Any]] = {}
+    for each in workflows:
+        if not isinstance(each, WorkflowType):
+            raise SetupError(f"{each!r} is not a workflow. Decorate it with @workflow.")
+        if types.setdefault(each.name, each) is not each:
+            raise SetupError(
+                f"Two workflows are named {each.name!r}. Give one a name with @workflow(name=...)."
+            )
+    return types
 
 
 def workflows_in(module: ModuleType) -> list[WorkflowType[Any, Any]]:

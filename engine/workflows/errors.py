@@ -90,7 +90,8 @@ def failed_entry(error: BaseException) -> str | None:
 
 
 def _frames(error: BaseException) -> str:
-    return "".join(traceback.format_tb(vars(BaseException)["__traceback__"].__get__(error), -50))
+    frames = traceback.format_tb(vars(BaseException)["__traceback__"].__get__(error), -50)
+    return "".join(map(_storable, frames))
 
 
 def frames_of(error: BaseException) -> str:

@@ -241,8 +241,9 @@ class Execution:
         **ending: object,
     ) -> list[Entry] | None:
         replay, run = self._replay, self.run
-        if then != "stuck" and (report := replay.report.take(self._began) | (told or {})):
-            ending["report"] = report
+        report = replay.report.take(self._began, is_last=then in ("completed", "cancelled"))
+        if then != "stuck" and (report or told):
+            ending["report"] = report | (told or {})
         detail = _encode(
             {
                 "then_": then,

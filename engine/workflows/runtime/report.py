@@ -33,11 +33,13 @@ class Report:
     def has_news(self, running: Mapping[str, tuple[int, float]]) -> bool:
         return self._progress is not self._sent or _long(running).keys() != self._working
 
-    def take(self, running: Mapping[str, tuple[int, float]]) -> dict[str, Any]:
+    def take(self, running: Mapping[str, tuple[int, float]], *, is_last: bool) -> dict[str, Any]:
         """The news. `running` has the turn at which each step was asked for, and when it began."""
         news: dict[str, Any] = {}
         if (latest := self._progress) and latest is not self._sent:
             news["progress"], news["progress_turn"] = self._sent = latest
+        if is_last:  # The run's end is the end of all its entries.
+            return news
         if (running or self._working) and (working := _long(running)).keys() != self._working:
             news["working"], self._working = working, {*working}
         if self._dropped:

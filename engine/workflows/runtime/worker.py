@@ -10,10 +10,9 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self
 
-from ...core.errors import SetupError
 from ...core.tasks import background, cancel_all, wait_for
 from ...db.release import installed
-from ..definitions import WorkflowType
+from ..definitions import WorkflowType, by_name
 from .bridge import bridged, loop_in_a_thread
 from .cache import Cache
 from .execution import Execution, Runtime
@@ -54,14 +53,7 @@ class Worker:
         self._concurrency = concurrency
         self.drain = drain
         self._own_loop = own_loop
-        self._types: dict[str, WorkflowType[Any, Any]] = {}
-        for each in workflows:
-            if not isinstance(each, WorkflowType):
-                raise SetupError(f"{each!r} is not a workflow. Decorate it with @workflow.")
-            if self._types.setdefault(each.name, each) is not each:
-                raise SetupError(
-                    f"Two workflows are named {each.name!r}. Give one a name with @workflow(name=...)."
-                )
+        self._types = by_name(workflows)
         self._scheduler = engine.scheduler_for(self._types.values())
         self._active: dict[asyncio.Task[None], Execution] = {}
         self._bell = asyncio.Event()

@@ -1,0 +1,30 @@
+-- Reading open runs with no lease, to replay them against new code.
+
+create or replace function waitrow.runs_to_check(types jsonb, after bigint) returns json
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+declare
+  r waitrow.runs;
+  page json[] := '{}';
+  bytes bigint := 0;
+begin
+  for r in
+    select * from waitrow.runs
+    where number > after and (status in ('running', 'waiting', 'queued') and types ? type) is true
+      and exists (select from waitrow.entries where run = number offset 0)
+    order by number limit 200
+  loop
+    page := array_append(page, json_build_object(
+      'number', r.number, 'lease', '', 'namespace', r.namespace, 'id', r.id, 'type', r.type, 'input', r.input,
+      'created_at', r.created_at, 'turns', r.turns, 'takeovers', 0, 'seed', r.seed, 'started_by', r.started_by,
+      'history', waitrow.short_history(r)));
+    bytes := bytes + octet_length(page[cardinality(page)]::text);
+    exit when bytes > waitrow.max_bytes();
+  end loop;
+  return to_json(page);
+end $$;
+
+create or replace function waitrow.open_runs_but(types jsonb) returns json language sql stable as $$
+  select coalesce(json_object_agg(type, count order by type), '{}') from (
+    select type, count(*) from waitrow.runs
+    where status in ('running', 'waiting', 'queued') and not types ? type group by type) counted
+$$;
