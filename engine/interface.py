@@ -25,6 +25,7 @@ from .events.event import WhichEvents
 from .events.tailer import read_event_cursor
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
+from .workflows.runtime.checking import Check
 
 __all__ = [
     "LINKS",
@@ -33,6 +34,7 @@ __all__ = [
     "SELF",
     "Arguments",
     "Bookmarks",
+    "Check",
     "Declared",
     "Duration",
     "Link",

@@ -57,3 +57,23 @@ async def test_its_workflows_finish(empty_database_url):
         await harness.advance(flows.FAR)
         assert {id: (await harness.workflow(id)).result for id in RESULTS} == RESULTS
         assert flows.calls == ["failed"]  # Every step that had succeeded came from the history.
+
+
+async def test_its_entries_show_and_its_runs_can_be_cancelled(empty_database_url):
+    await execute(empty_database_url, Path(__file__).with_name("0.1.0.sql").read_text())
+    async with Harness.open(empty_database_url) as harness:
+        engine = harness.engine
+        entries = [entry for id in RESULTS for entry in (await engine.workflow_entries(id)).nodes]
+        assert {entry.kind for entry in entries} == {"step", "wait", "sleep", "child"}
+        assert all(entry.name and entry.started_at is None for entry in entries)
+        assert all(entry.attempts for entry in entries if entry.kind == "step")
+        assert any(entry.failed and entry.error for entry in (await engine.workflow_entries("failed")).nodes)
+        [nap] = (await engine.workflow_entries("sleeper", open=True)).nodes
+        assert nap.kind == "sleep" and nap.next_at
+
+        await harness.serve(*workflows_in(flows))
+        await engine.cancel_workflow("family")
+        assert [(await harness.workflow(id)).status for id in ("family", "sleeper")] == [
+            "cancelled",
+            "waiting",
+        ]
