@@ -67,6 +67,38 @@ def worker(
 
 
 @configurable
+def check(
+    context: Context,
+    module: Annotated[str, Argument(metavar="MODULE", help=MODULE)],
+    database_url: DatabaseUrl = None,
+    data_dir: DataDir = None,
+) -> None:
+    """List the open runs that this code would not match, writing nothing."""
+    from waitrow.engine.interface import Check
+
+    from .modules import load_workflows
+
+    async def run(settings: "Settings") -> int:
+        checked = differing = 0
+        async with Check.open(settings, load_workflows(module)) as checking:
+            async for each, difference in checking.runs():
+                checked += 1
+                if difference:
+                    differing += 1
+                    line = f"{each.namespace} {each.type} {each.id!r}: {difference}."
+                    print("".join(letter if letter.isprintable() else " " for letter in line))
+            for type, count in (await checking.other_types()).items():
+                print(f"Not checked: {count} of the type {type}, which {module} does not define.")
+        verdict = f"{differing} would not match" if differing else "all match"
+        print(f"Checked {checked} open run{'s' * (checked != 1)}: {verdict}.")
+        return differing
+
+    if module.startswith("-"):
+        _fail(f"Name the module before {module}: waitrow check MODULE {module} ...")
+    sys.exit(1 if asyncio.run(run(_settings(context))) else 0)
+
+
+@configurable
 def demo(context: Context, host: Host = None, port: Port = None, data_dir: DataDir = None) -> None:
     """Serve sample work in motion, apart from real data and keys."""
     from . import processes

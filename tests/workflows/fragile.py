@@ -54,6 +54,16 @@ async def slow():
     return pid
 
 
+@workflow
+async def regretted():
+    try:
+        await conditional("approval")
+    finally:
+        await note("release")
+        await sleep("10ms")
+        await note("refund")
+
+
 @step
 async def risk(deadly):
     await asyncio.sleep(0.05 if deadly else 0.3)
@@ -74,7 +84,7 @@ if "DIE" in os.environ:
         kinds = {then, *(entry.key.partition(":")[0] for entry in entries)}
         if cancels:
             kinds.add("cancel")
-        due = self.run.type == "order" and kind in kinds
+        due = self.run.type in ("order", "regretted") and kind in kinds
         if due and when == "before":
             die()
         news = await checkpoint(self, then, entries, cancels, **ending)

@@ -12,6 +12,7 @@ from support.manual import ROOT, Page
 from support.server import environment
 
 EXAMPLES = {
+    "agent": ("tidy", {"tenant": "acme"}, "deleted 12 drafts (0 sandboxes are open)"),
     "approval": ("approve_spend", {"vendor": "Acme", "amount": 1}, "approved by ann, paid with receipt-"),
     "assembly": ("assemble", "order-1", "assembled"),
     "bins": ("fill_bin", "bin-1", "shipped 3 bags of 6 kg on count"),

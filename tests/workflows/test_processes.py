@@ -127,3 +127,18 @@ async def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(eng
         "WaitrowError: The run's worker died 5 times in a row while running it.",
         6,
     )
+
+
+@pytest.mark.parametrize("moment", ["before cancel", "before step", "after step", "before cancelled"])
+async def test_a_clean_up_survives_a_kill(engine, sql, start_worker, notes, moment):
+    regretted = FLOWS["regretted"]
+    await engine.start_workflow(regretted, id="run")
+    async with Worker(engine, [regretted]) as worker:
+        await worker.work_until_idle()
+    await engine.cancel_workflow("run", reason="Stop")
+    assert await until(start_worker(DIE=moment).poll) == -signal.SIGKILL
+    await lapse_leases(sql)
+    async with Worker(engine, [regretted]):
+        run = await until(lambda: ended(engine))
+    assert (run.status, run.error) == ("cancelled", "Stop")
+    assert [line for line, _ in Counter(notes())] == ["release", "refund"]
