@@ -29,6 +29,7 @@ from .events.tailer import read_event_cursor
 from .waits.hints import type_hint
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
+from .workflows.runtime.checking import Check
 
 __all__ = [
     "LINKS",
@@ -38,6 +39,7 @@ __all__ = [
     "SELF",
     "Arguments",
     "Bookmarks",
+    "Check",
     "Declared",
     "Duration",
     "Holder",
