@@ -29,6 +29,7 @@ READS = {f"Events: {name}": page(*case) for name, case in PAGES.items()} | {
     "Activity: 7 days by the hour": activity(ADMIN, "1h"),
     "Activity: a member's, by the day": activity(BUSY, "1d"),
     "Activity: by role": activity(ADMIN, "1h", group_by="role"),
+    "Activity: by actor": activity(ADMIN, "1d", group_by="actor"),
     "Activity: 7 days by the quarter hour": activity(ADMIN, "15m"),
 }
 

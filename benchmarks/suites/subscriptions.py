@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
@@ -94,19 +95,17 @@ async def lone_write(bench):
         "An add to a bin that nobody follows, sent as the first subscriber to another bin hears of an event.",
         *("Subscribers", "Filters", "p50 ms", "p90 ms"),
     )
-    async with Waitrow.open(bench) as system, client(system.server) as send:
-        await system.make_bins("apart", 1)
+    async with Waitrow.open(bench) as system:
+        await make_bins(system.engine, "apart", 1)
         for count, different in (1, False), (bench.size(500, 50), False), (bench.size(500, 50), True):
             took = []
             async with listening(system, count, different) as (subscribers, write):
+                system.token = system.server.token(admin=True)
                 for _ in range(bench.size(60, 5)):
                     await write(fresh("key"))
                     while not any(each.frames for each in subscribers):
                         await asyncio.sleep(0)
-                    began = time.perf_counter()
-                    answer = await send(add(system, system.ADD, "apart-0", fresh("key")))
-                    took.append((time.perf_counter() - began) * 1000)
-                    assert system.ADDED.encode() in answer, answer
+                    took.append(blocking_add(system, add(system, system.ADD, "apart-0", fresh("key"))) * 1000)
                     await received(subscribers, 1)
                     for each in subscribers:
                         each.take()
@@ -116,8 +115,20 @@ async def lone_write(bench):
             )
 
 
+def blocking_add(system, request):
+    """Its seconds. Blocking keeps this process's own reading of the fan-out off the clock."""
+    with socket.create_connection(("127.0.0.1", system.server.port), timeout=30) as connection:
+        began, answer = time.perf_counter(), b""
+        connection.sendall(request)
+        while not answer.endswith(b"}}"):
+            assert (more := connection.recv(4096)), answer
+            answer += more
+        assert system.ADDED.encode() in answer, answer
+        return time.perf_counter() - began
+
+
 def postgres_cpu(bench):
-    """The seconds that each of the cluster's client backends has run."""
+    """The seconds that each of the cluster's processes has run."""
     postmaster = psutil.Process(int((bench.cluster.data / "postmaster.pid").read_text().split()[0]))
     return {each.pid: sum(each.cpu_times()[:2]) for each in postmaster.children()}
 
@@ -127,7 +138,8 @@ async def unrelated(bench):
     readings = defaultdict(list)
     async with Waitrow.open(bench) as system, client(system.server) as send:
         await seed(system.server.database_url, rows)
-        await system.make_bins("apart", 1)
+        await make_bins(system.engine, "apart", 1)
+        system.token = system.server.token(admin=True)
         await bench.settle(system.server.database_url)
         for views in bench.alternating((0, count)):
             filters = [{"facets": {"order": n + 1}} for n in range(views)]
@@ -157,6 +169,7 @@ async def freshness(bench):
         *("Bins written", "Adds/s", "p50 ms", "p99 ms", "p99 under 1 s"),
     )
     async with Waitrow.open(bench) as system, client(system.server) as send:
+        system.token = system.server.token(admin=True)
         for written in count // 10, count:
             bins = await make_bins(system.engine, fresh("seen"), count)
             await bench.settle(system.server.database_url)

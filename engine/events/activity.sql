@@ -1,7 +1,7 @@
 -- Counts of events over time, and how long rows take.
 
 -- Each grain that fits the buckets answers from its first round time on, until a coarser one takes over. The log
--- answers for the time before them all, and for what is not tallied yet. Tallies know only roles.
+-- answers for the time before them all, and for what is not tallied yet. Tallies know only roles and actors.
 create or replace function waitrow.activity(who jsonb, f jsonb, span float8, width float8, split text)
 returns table (at timestamptz, "group" text, created int, added int, removed int, resolved int, expired int,
                cancelled int)
@@ -13,8 +13,10 @@ declare
   since timestamptz := now - waitrow.seconds(span);
   roles_asked text[] := waitrow.texts(f -> 'roles');
   roles_seen text[] := waitrow.texts(who -> 'sees');
-  grains int[] := array(select grain from unnest(waitrow.grains()) grain
-                        where width::numeric % grain = 0 and split <> 'actor' and jsonb_strip_nulls(f) - 'roles' = '{}');
+  actors text[] := waitrow.texts(f -> 'actors');
+  needs_actor boolean := split = 'actor' or actors is not null;
+  grains int[] := array(select grain from unnest(waitrow.grains(needs_actor)) grain
+                        where width::numeric % grain = 0 and jsonb_strip_nulls(f) - 'roles' - 'actors' = '{}');
   starts timestamptz[] := array(
     select date_bin(waitrow.seconds(grain), since, 'epoch') + waitrow.seconds(grain) from unnest(grains) grain);
   tallied_since timestamptz := starts[cardinality(starts)];
@@ -37,7 +39,8 @@ begin
              - waitrow.allows(roles_seen, coalesce(v.moved_to, v.role))::int
       from unnest(apart) row_id left join lateral (select * from waitrow.escalations where id = row_id offset 0) e on true,
            lateral (select * from waitrow.events where escalation_id = row_id offset 0) v
-      where v.position <= tallied_to and v.at >= tallied_since and waitrow.allows(roles_asked, v.role)),
+      where v.position <= tallied_to and v.at >= tallied_since
+        and waitrow.allows(roles_asked, v.role) and waitrow.allows(actors, v.actor)),
     counted as (
       select start, name, c.*
       from (select date_bin(bucket, at, 'epoch'), case split when 'actor' then actor when 'role' then role end,
@@ -45,13 +48,13 @@ begin
             from logged where waitrow.is_counted(kind, change) group by 1, 2, 3, 4) binned (start, name, kind, change, n),
            waitrow.counts(kind, change, n) c
       union all
-      select date_bin(bucket, at, 'epoch'), case split when 'role' then role end,
+      select date_bin(bucket, at, 'epoch'), case split when 'actor' then actor when 'role' then role end,
              created, added, removed, resolved, expired, cancelled
       from generate_subscripts(grains, 1) i, lateral (
         select * from waitrow.tallies
-        where namespace = who ->> 'namespace' and grain = grains[i]
+        where namespace = who ->> 'namespace' and by_actor = needs_actor and grain = grains[i]
           and at >= starts[i] and at < coalesce(starts[i - 1], 'infinity') offset 0) t
-      where waitrow.allows(roles_asked, role) and waitrow.allows(roles_seen, holder)
+      where waitrow.allows(roles_asked, role) and waitrow.allows(roles_seen, holder) and waitrow.allows(actors, actor)
       union all
       select start, null, 0, 0, 0, 0, 0, 0 from generate_series(date_bin(bucket, since, 'epoch'), now, bucket) start
       where split = '')

@@ -4,11 +4,13 @@
 drop type if exists waitrow.counted cascade;
 
 create type waitrow.counted as (
-  namespace text, at timestamptz, role text, holder text, kind text, change text, n int
+  namespace text, at timestamptz, role text, holder text, actor text, kind text, change text, n int
 );
 
 -- Coarsest first, and each a multiple of the next.
-create or replace function waitrow.grains() returns int[] language sql immutable as $$ select '{3600,300,60}'::int[] $$;
+create or replace function waitrow.grains(by_actor boolean) returns int[] language sql immutable as $$
+  select case when by_actor then '{3600}' else '{3600,300,60}' end::int[]
+$$;
 
 create or replace function waitrow.is_counted(kind text, change text) returns boolean language sql immutable as $$
   select kind in ('created', 'resolved', 'expired', 'cancelled') or change in ('added', 'removed')
@@ -29,14 +31,16 @@ declare
 begin
   with changed as (
     insert into waitrow.tallies as t
-    select date_bin(waitrow.seconds(grain), at, 'epoch'), hashtextextended(row(role, holder)::text, 0), grain,
-           sum(created), sum(added), sum(removed), sum(resolved), sum(expired), sum(cancelled), namespace, role, holder
-    from (select namespace, date_bin('1 minute', at, 'epoch') as at, role, holder, kind, change, sum(n)::int as n
-          from unnest(events) where waitrow.is_counted(kind, change) group by 1, 2, 3, 4, 5, 6) minutes,
-         waitrow.counts(kind, change, n), unnest(waitrow.grains()) grain
-    group by 1, grain, namespace, role, holder
-    order by namespace, grain, 1  -- What is read together then lies together.
-    on conflict (namespace, grain, at, roles) do update
+    select date_bin(waitrow.seconds(grain), at, 'epoch'), hashtextextended(row(role, holder, whose)::text, 0), grain,
+           sum(created), sum(added), sum(removed), sum(resolved), sum(expired), sum(cancelled),
+           by_actor, namespace, role, holder, whose
+    from (select namespace, date_bin('1 minute', at, 'epoch') as at, role, holder, actor, kind, change, sum(n)::int as n
+          from unnest(events) where waitrow.is_counted(kind, change) group by 1, 2, 3, 4, 5, 6, 7) minutes,
+         waitrow.counts(kind, change, n), lateral (values (false, null), (true, actor)) ways (by_actor, whose),
+         unnest(waitrow.grains(by_actor)) grain
+    group by 1, grain, by_actor, namespace, role, holder, whose
+    order by namespace, by_actor, grain, 1  -- What is read together then lies together.
+    on conflict (namespace, by_actor, grain, at, key) do update
     set created = t.created + excluded.created, added = t.added + excluded.added,
         removed = t.removed + excluded.removed, resolved = t.resolved + excluded.resolved,
         expired = t.expired + excluded.expired, cancelled = t.cancelled + excluded.cancelled
@@ -65,9 +69,9 @@ begin
       update waitrow.events v set moved_to = nullif(m.role, v.role) from was
       where v.position = any(places) and v.position = was.position
         and m.role is not null and was.holder is distinct from m.role
-      returning v.position, namespace, at, role, holder, kind, change)
-    select recounted || array_agg((namespace, at, role, side.holder, kind, change, n)::waitrow.counted) into recounted
-    from moved, lateral (values (moved.holder, -1), (m.role, 1)) side (holder, n) where position <= counted;
+      returning v.position, namespace, at, role, holder, actor, kind, change)
+    select recounted || array_agg((namespace, at, role, side.holder, actor, kind, change, n)::waitrow.counted)
+    into recounted from moved, lateral (values (moved.holder, -1), (m.role, 1)) side (holder, n) where position <= counted;
     if cardinality(places) = most then
       update waitrow.moves set done = places[most] where position = m.position;
     else
@@ -94,7 +98,8 @@ begin
   end if;
   is_done := waitrow.follow_moves(most);
   was := (select position from waitrow.tallied);
-  select max(position), array_agg((namespace, at, role, coalesce(moved_to, role), kind, change, 1)::waitrow.counted)
+  select max(position),
+         array_agg((namespace, at, role, coalesce(moved_to, role), actor, kind, change, 1)::waitrow.counted)
   into reached, fresh from (select * from waitrow.events where position > was order by position limit most) next;
   if reached is not null then
     perform waitrow.tally(fresh);
@@ -109,8 +114,8 @@ declare
   uncounted waitrow.counted[];
 begin
   with gone as (delete from waitrow.events where position = any(places)
-                returning position, namespace, at, role, coalesce(moved_to, role) as holder, kind, change)
-  select array_agg((namespace, at, role, holder, kind, change, -1)::waitrow.counted) into uncounted
+                returning position, namespace, at, role, coalesce(moved_to, role) as holder, actor, kind, change)
+  select array_agg((namespace, at, role, holder, actor, kind, change, -1)::waitrow.counted) into uncounted
   from gone where position between 1 and (select position from waitrow.tallied);
   perform waitrow.tally(uncounted);
 end $$;

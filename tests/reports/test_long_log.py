@@ -13,7 +13,8 @@ ROLES = ["a", "b", "c"]
 CALLERS = [ADMIN, Caller(id="ann", roles=["a"]), Caller(id="owner", roles=["b"]), Caller(id="owner")]
 FILTERS = [{}, {"roles": ["a"]}, {"roles": ["b", "c"], "kinds": ["updated"]}, {"actors": ["p"]}]
 FILTERS += [{"item_key": ["k1"]}, {"facets": {"n": 1}}]
-MATCHING = """select position, role, kind, change, at >= waitrow.clock() - interval '3 hours' as is_recent
+MATCHING = """select position, role, actor, kind, change,
+                     at >= waitrow.clock() - interval '3 hours' as is_recent
               from waitrow.matching_events($1, $2) order by position desc"""
 
 
@@ -33,12 +34,13 @@ async def agree(engine, sql):
             while pages[-1].has_next_page:
                 pages.append(await reader.events(asked, first=20, after=pages[-1].end_cursor))
             assert [e.position for page in pages for e in page.nodes] == [e["position"] for e in expected]
-            counts = Counter()
-            for entry in await reader.activity(asked, window="3h", bucket="1h", group_by="role"):
-                for name in ("created", "added", "cancelled"):
-                    counts[entry.group, name] += getattr(entry, name)
-            counted = [(e["role"], e["change"] or e["kind"]) for e in expected if e["is_recent"]]
-            assert counts == Counter(each for each in counted if each[1] != "updated"), (caller, filter)
+            for group in "role", "actor":
+                counts = Counter()
+                for entry in await reader.activity(asked, window="3h", bucket="1h", group_by=group):
+                    for name in ("created", "added", "cancelled"):
+                        counts[entry.group, name] += getattr(entry, name)
+                counted = [(e[group], e["change"] or e["kind"]) for e in expected if e["is_recent"]]
+                assert counts == Counter(each for each in counted if each[1] != "updated"), (caller, filter)
 
 
 @pytest.mark.slow

@@ -13,9 +13,10 @@ select max(v.position), e.id, e.namespace from waitrow.events v join waitrow.esc
 where v.role is distinct from e.role group by e.id;
 
 -- Counts of the events in each `grain` seconds from `at`. `holder` is the role that their rows have now.
+-- The hours are counted a second time `by_actor`.
 create table waitrow.tallies (
   at timestamptz not null,
-  roles bigint not null,         -- a hash of `role` and `holder`, which may be null
+  key bigint not null,           -- a hash of `role`, `holder` and `actor`, which may be null
   grain int not null,
   created int not null,
   added int not null,
@@ -23,10 +24,12 @@ create table waitrow.tallies (
   resolved int not null,
   expired int not null,
   cancelled int not null,
+  by_actor boolean not null,
   namespace text not null,
   role text,
   holder text,
-  primary key (namespace, grain, at, roles)
+  actor text,
+  primary key (namespace, by_actor, grain, at, key)
 ) with (fillfactor = 80);
 
 -- One row: the position up to which the log is in the tallies, and how often rows have been pruned.
