@@ -1,18 +1,21 @@
 -- wrk's side of `wrk` in load.py: fills in the request, and checks every answer.
-local head, body, expect, times, rows, thread
+local expect, times, rows, thread
+local templates = {}
 local serial = 0
 faults, example = 0, ""
 
 function setup(only) thread = only end
 
 function init(args)
-  head, body = io.open(args[1], "rb"):read("*a"):match("^(.-)\r\n\r\n(.*)$")
-  head = head:gsub("\r\nContent%-Length: %d+", "")
+  for head, body in io.open(args[1], "rb"):read("*a"):gmatch("(.-)\r\n\r\n([^\n]*)\n") do
+    templates[#templates + 1] = { (head:gsub("\r\nContent%-Length: %d+", "")), body }
+  end
   expect, times, rows = args[2], tonumber(args[3]), tonumber(args[4])
 end
 
 function request()
   serial = serial + 1
+  local head, body = unpack(templates[serial % #templates + 1])
   local filled = body:gsub("@(%a+)@", { serial = serial, row = serial % rows })
   return head .. "\r\nContent-Length: " .. #filled .. "\r\n\r\n" .. filled
 end

@@ -36,11 +36,12 @@ async def wrk(server, template, expect, *, times=1, seconds, rows=1):
     """Repeat a request, and give the count of answers and their rate. Each must hold `expect` `times` times.
 
     In the template, `@serial@` becomes a number used once and `@row@` takes turns from 0 to `rows`.
+    A list of templates take turns.
     """
     if not shutil.which("wrk"):
         sys.exit("This benchmark needs wrk: `apt install wrk` or `brew install wrk`.")
     with tempfile.NamedTemporaryFile() as file:
-        file.write(template)
+        file.writelines(each + b"\n" for each in (template if isinstance(template, list) else [template]))
         file.flush()
         options = [
             "-t1",

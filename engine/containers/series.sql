@@ -61,7 +61,7 @@ begin
   end if;
   ids := waitrow.holding(c);
   if ids is null then
-    ids := array(select id from waitrow.escalations where settled_at > since and (rules -> 'series' = which) is true);
+    ids := array(select id from waitrow.escalations where namespace = c.namespace and settled_at > since and (rules -> 'series' = which) is true);
   end if;
   return (
     select e.id from waitrow.rows_along(ids) e
