@@ -23,8 +23,7 @@ class Waitrow:
         "subscription($role: String!) { events(filter: {roles: [$role]}) { escalationId itemKey count } }"
     )
     PAGE = """query($role: String!) { escalations(filter: {roles: [$role], statuses: [PENDING]}, first: 50) {
-        nodes { id signalKey priority count metadata createdAt
-                items(first: 10) { nodes { itemKey payload at } } } } }"""
+        nodes { id %s items(first: 10) { nodes { %s } } } } }"""
 
     def __init__(self, engine, server):
         self.engine, self.server, self.token = engine, server, None
@@ -37,7 +36,7 @@ class Waitrow:
 
     async def make_bins(self, role, count, items=0):
         """Bins named `role-0` onward. From now on, requests come from a member of `role`."""
-        self.token = self.server.token(roles=[role])
+        self.token = self.server.token(f"{role}-member", roles=[role])
         await make_bins(self.engine, role, count, items)
 
     async def held(self, role):
@@ -53,8 +52,7 @@ class PostGraphile:
     PAGE = """query($role: String!) {
         allBins(condition: {role: $role, status: "pending"},
                 orderBy: [PRIORITY_ASC, CREATED_AT_ASC], first: 50) {
-            nodes { rowId signalKey priority count metadata createdAt
-                    itemsByBinId(first: 10, orderBy: POSITION_ASC) { nodes { itemKey payload at } } } } }"""
+            nodes { rowId %s itemsByBinId(first: 10, orderBy: POSITION_ASC) { nodes { %s } } } } }"""
 
     def __init__(self, sql, server):
         self.sql, self.server, self.token = sql, server, None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 from collections import defaultdict
@@ -23,7 +24,13 @@ DRILLS = {
     "starts": ("Starts/s, until parked", {"least": 2}),
     "latency": ("Wake latency p50 when idle, ms", {"most": 0.5}),
 }
-BINS, BULK, SOCKETS = 100, 100, 500
+BINS, BULK, SOCKETS, ROLES = 100, 100, 500, 20
+SELECTIONS = [  # A row's fields, and its items'.
+    ("signalKey priority count metadata createdAt", "itemKey payload at"),
+    ("signalKey priority count createdAt", "itemKey at"),
+    ("metadata", "itemKey payload"),
+    ("signalKey count", "itemKey"),
+]
 
 
 async def run(bench):
@@ -113,17 +120,21 @@ async def bulk(bench, system, warming):
 
 
 async def page(bench, system, warming):
-    await system.make_bins(role := fresh("page"), bench.size(500, 60), items=5)
+    """Each role has its own member, and no request is like the one before it."""
+    requests = []
+    for _ in range(bench.size(ROLES, 3)):
+        await system.make_bins(role := fresh("page"), 60, items=5)
+        requests += [graphql(system.PAGE % fields, {"role": role}, system.token) for fields in SELECTIONS]
+    random.Random(0).shuffle(requests)
     await bench.settle(system.server.database_url)
-    template = graphql(system.PAGE, {"role": role}, system.token)
-    _, rate = await wrk(system.server, template, '"itemKey"', times=50 * 5, seconds=seconds(bench, warming))
+    _, rate = await wrk(system.server, requests, '"itemKey"', times=50 * 5, seconds=seconds(bench, warming))
     return rate
 
 
 LOADS = {
-    page: ("Queue pages/s: 50 rows with 5 items each", {"least": 1}),
+    page: (f"Queue pages/s: 50 rows with 5 items each, over {ROLES} roles and 4 selections", {"least": 2.5}),
     deliveries: (f"Subscription deliveries/s, {SOCKETS} sockets", {"least": 2}),
-    adds: (f"Adds/s, one a request, over {BINS} rows", {"least": 1}),
+    adds: (f"Adds/s, one a request, over {BINS} rows", {"least": 2}),
     bulk: (f"Adds/s in bulk, {BULK} a request, against single adds", {"least": 5}),
 }
 

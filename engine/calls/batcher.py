@@ -63,7 +63,9 @@ def _target(ticket: _Ticket) -> str:
 
 def _goes_alone(command: Command) -> bool:
     """Whether the command could keep its neighbours waiting, by its size or by all that it may touch."""
-    return verb_of(command).alone or "filter" in command or len(msgspec.json.encode(command)) > SHARED_BYTES
+    conditions = command.get("filter")  # One that a facet selector could state costs no more than that does.
+    searches = conditions is not None and conditions.keys() - {"roles", "statuses", "available"} != {"facets"}
+    return verb_of(command).alone or searches or len(msgspec.json.encode(command)) > SHARED_BYTES
 
 
 class Writer:

@@ -48,7 +48,7 @@ end $$;
 
 -- When the oldest pending row of a role was created: the earliest among the first of each priority.
 create or replace function waitrow.oldest_in(space text, queue text) returns timestamptz
-language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off as $$
+language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_sort = off as $$
 begin
   return (
     with recursive firsts (priority, created_at) as (

@@ -82,6 +82,12 @@ language sql stable as $$
          and (not f.or_owned or waitrow.allows(f.roles, e.role))
 $$;
 
+create or replace function waitrow.is_claimable(e waitrow.escalations, f waitrow.filter) returns boolean
+language sql stable as $$
+  select waitrow.is_available(e, null, f.now) and not waitrow.is_overdue(e.deadline, e.idle_until, f.now)
+         and waitrow.is_open_to(e, f.actor)
+$$;
+
 -- Callers set plan_cache_mode = force_custom_plan. Postgres then inlines this, drops every condition
 -- that is not in use, and plans for the values at hand, which is what keeps skewed data fast.
 create or replace function waitrow.matching(f waitrow.filter) returns setof waitrow.escalations

@@ -112,8 +112,9 @@ begin
 end $$;
 
 -- The head of the queues of `f.roles`. The queue index is right for it whatever the data, so it is planned only once.
-create or replace function waitrow.queue_ids(f waitrow.filter, after jsonb, most int) returns uuid[]
-language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off as $$
+create or replace function waitrow.queue_ids(f waitrow.filter, after jsonb, most int, to_claim boolean default false)
+returns uuid[] language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_sort = off
+set jit = off as $$
 declare
   roles text[] := f.roles;
   space text := f.namespace;
@@ -127,7 +128,7 @@ begin
       select id, priority, created_at from waitrow.escalations e
       where role = any(array[queue]) and namespace = space and status = 'pending'
         and (priority, created_at, id) > (place_priority, place_time, place_id)
-        and (f.available is null or waitrow.is_work(e, f))
+        and case when to_claim then waitrow.is_claimable(e, f) else f.available is null or waitrow.is_work(e, f) end
       order by role, priority, created_at, id limit most) heads
     order by priority, created_at, id limit most);
 end $$;

@@ -25,9 +25,7 @@ begin
     busy := null;
     for seen in
       select m.id, m.version, row_number() over () as place from (
-        select m.id, m.version from waitrow.matching(f) m
-        where waitrow.is_available(m, null, f.now) and not waitrow.is_overdue(m.deadline, m.idle_until, f.now)
-          and waitrow.is_open_to(m, f.actor)
+        select m.id, m.version from waitrow.matching(f) m where waitrow.is_claimable(m, f)
         order by m.priority, m.created_at limit reach) m
     loop
       select * into e from waitrow.state where id = seen.id and version = seen.version
@@ -47,6 +45,27 @@ begin
   end loop;
 end $$;
 
+create or replace function waitrow.lock_next(c waitrow.command, given jsonb) returns waitrow.state language plpgsql as $$
+declare
+  f waitrow.filter := waitrow.filter(given, c.namespace, c.actor, c.writes);
+  ids uuid[] := waitrow.likely_claims(f, given);
+  seen record;
+  e waitrow.state;
+begin
+  for seen in
+    select id, version from waitrow.escalations m
+    where id = any(ids) and (namespace = f.namespace and waitrow.allows(f.roles, role)
+                             and metadata @> coalesce(f.facets, '{}') and waitrow.is_claimable(m, f)) is true
+    order by priority, created_at
+  loop
+    select * into e from waitrow.state where id = seen.id and version = seen.version for no key update skip locked;
+    if found then
+      return e;
+    end if;
+  end loop;
+  return waitrow.lock_unclaimed(c, given);
+end $$;
+
 create or replace function waitrow.on_claim(c waitrow.command, filter jsonb, duration float8) returns waitrow.answer
 language plpgsql as $$
 declare
@@ -59,7 +78,7 @@ begin
   elsif c."by" ? 'facet' then
     filter := waitrow.facet_filter(c."by" -> 'facet');
   end if;
-  e := case when filter is null then waitrow.lock_target(c) else waitrow.lock_unclaimed(c, filter) end;
+  e := case when filter is null then waitrow.lock_target(c) else waitrow.lock_next(c, filter) end;
   a := coalesce(waitrow.unless_writable(e, c), waitrow.unless_pending(e), waitrow.unless_unclaimed(e, c, false));
   if a.outcome is not null then
     return a;

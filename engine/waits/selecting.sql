@@ -51,8 +51,7 @@ declare
   size int := waitrow.entry_size(item_key, c.payload, c.actor);
 begin
   if verb = 'add' then
-    -- Adds by one facet take turns, or two of one key could each pick a different row.
-    perform pg_advisory_xact_lock(hashtext('waitrow facet'), hashtext(c.namespace || f.facets));
+    perform waitrow.take_turn(c.namespace, f.facets);
   end if;
   if item_key is distinct from c.item_key then
     c.item_key := item_key;
@@ -100,7 +99,10 @@ begin
     return coalesce(case when verb = 'correct' then waitrow.closed_with(c, selector -> 'series', '-infinity') end,
                     waitrow.open_row(c.namespace, selector -> 'series'));
   end if;
-  return (waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than)).picked;
+  return coalesce(
+    case when verb in ('add', 'remove') and (verb, item_key) = (c.verb, c.item_key)
+         then nullif((waitrow.sole_candidate(c, selector -> 'facet')).picked, other_than) end,
+    (waitrow.pick_by_facet(c, selector -> 'facet', verb, item_key, other_than)).picked);
 end $$;
 
 -- The row that a one-row write is for, locked. Its id is null if the caller can see none.
@@ -125,6 +127,15 @@ begin
       exit when e.id is null or e.status = 'pending';
     end loop;
   else
+    if c.verb in ('add', 'remove') then
+      choice := waitrow.sole_candidate(c, c."by" -> 'facet');
+      if choice.picked is not null then
+        e := waitrow.lock_row(c, choice.picked);
+        if e.version = choice.seen_version then
+          return e;
+        end if;
+      end if;
+    end if;
     loop
       choice := waitrow.pick_by_facet(c, c."by" -> 'facet', c.verb, c.item_key, null);
       exit when choice.picked is not distinct from e.id;

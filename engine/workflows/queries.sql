@@ -27,7 +27,7 @@ $$;
 -- Merges the newest runs of each status and type, which `runs_listed` has in order, and the caller's own.
 create or replace function waitrow.search_runs(who jsonb, f jsonb, before bigint, most int)
 returns setof waitrow.runs
-language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = off as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = off set jit = off as $$
 declare
   space text := who ->> 'namespace';
   rights text[] := waitrow.texts(who -> 'writes');

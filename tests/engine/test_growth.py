@@ -160,3 +160,62 @@ async def test_a_namespace_reads_while_another_has_all_that_it_may(engine, sql):
         await asyncio.sleep(0)
         assert await theirs.escalation(by, include=())
     await crowd
+
+
+async def test_plans_made_on_a_small_table_hold_when_it_grows(timeless, sql):
+    await sql.execute("alter table waitrow.escalations set (autovacuum_enabled = off)")
+    ann = member(timeless).within(sql)
+
+    async def costs(name):
+        await row(timeless, accumulate={}, priority=1, metadata={"bin": name})
+        await row(timeless, priority=2, metadata={"site": "main"})
+        by, taken = {"facet": {"key": "bin", "value": name}}, []
+        async with sql.transaction():
+            for call in [
+                lambda: ann.escalations({"statuses": ["pending"]}, first=1),
+                lambda: sql.fetchval("select waitrow.oldest_in('default', 'desk')"),
+                lambda: ann.accumulate(by, name),
+                lambda: ann.remove_item(by, name),
+                lambda: ann.claim_next({"facets": {"bin": name}}),
+                lambda: ann.claim_next({"facets": {"site": "main"}}),
+            ]:
+                before = await sql.fetchval(BUFFERS)
+                assert getattr(await call(), "ok", True)
+                taken.append(await sql.fetchval(BUFFERS) - before)
+        return taken
+
+    await costs("first")
+    await sql.execute("analyze")
+    small = await costs("second")
+    await sql.execute("""
+        insert into waitrow.escalations
+        select made.* from (select e from waitrow.escalations e limit 1) one, generate_series(1, 8000) n,
+        jsonb_populate_record(e, '{"signal_key": null, "priority": 5, "claimed_until": null}'
+          || jsonb_build_object('id', md5(n::text)) || case n % 2 when 0 then '{"metadata": {"site": "main"}}'
+          else '{"metadata": {"bin": "last"}, "status": "cancelled", "settled_at": "2020-01-01"}' end::jsonb) made""")
+    await sql.execute("select waitrow.prune_lapsed()")
+    await costs("third")  # Learns which facet is common.
+    large = await costs("last")
+    assert all(after <= 2 * before + 60 for before, after in zip(small, large, strict=True)), (small, large)
+
+
+async def test_a_facet_picks_alike_whether_one_row_has_it_or_several(engine):
+    ann, by = member(engine), {"facet": {"key": "bin", "value": "B"}}
+    await row(member(engine, admin=True, namespace="other"), accumulate={}, metadata={"bin": "B"})
+    await row(engine, role="yard", accumulate={}, metadata={"bin": "B"})
+    await row(engine, priority=9, metadata={"bin": "B"})
+    assert (await ann.accumulate(by, "k")).outcome == "not-found"
+    first = await row(engine, accumulate={"max": 2}, metadata={"bin": "B"})
+    elsewhere = {"facet": {**by["facet"], "restrict_roles": ["yard"]}}
+    assert (await ann.accumulate(elsewhere, "k")).outcome == "not-found"
+    assert [(await ann.accumulate(by, key)).escalation_id for key in "kl"] == [first["id"]] * 2
+    second = await row(engine, accumulate={}, metadata={"bin": "B"})
+    assert (
+        await ann.accumulate(by, "l")
+    ).outcome == "duplicate-item"  # The row before has just delivered it.
+    assert (await ann.accumulate(by, "m")).escalation_id == second["id"]
+    urgent = await row(engine, accumulate={}, priority=0, metadata={"bin": "B"})
+    assert (await ann.remove_item(by, "m")).escalation_id == second["id"]
+    claims = [await ann.claim_next({"facets": {"bin": "B"}}) for _ in range(4)]
+    assert [claim.escalation_id for claim in claims[:2]] == [urgent["id"], second["id"]]
+    assert [claim.outcome for claim in claims[2:]] == ["claimed", "not-found"]
