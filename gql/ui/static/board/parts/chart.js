@@ -39,8 +39,8 @@ export function chart(chosen) {
   );
 }
 
-/** `window` and `slice` are the lengths that `buckets` were asked for with. */
-export function plot(buckets, window, slice) {
+/** `window` and `slice` are the lengths that `buckets` were asked for with. `ticks`, a date format, adds times. */
+export function plot(buckets, window, slice, ticks) {
   const top = ceiling(Math.max(...buckets.map((bucket) => sum(SERIES.map((name) => bucket[name])))));
   const column = (bucket) =>
     h(
@@ -56,6 +56,7 @@ export function plot(buckets, window, slice) {
       [top, top / 2, 0].map((mark) => h("span", number(mark))),
     ),
     h("div.plot", { role: "img", "aria-label": `Events in the last ${window}` }, buckets.map(column)),
+    ticks && times(buckets, ticks),
     h("div.axis", h("span", `${window} ago`), h("span", `events per ${slice}`), h("span", "now")),
     h(
       "ul.legend",
@@ -69,6 +70,15 @@ export function plot(buckets, window, slice) {
       ),
     ),
   );
+}
+
+function times(buckets, format) {
+  const tick = (part) => {
+    const index = Math.floor(part * buckets.length);
+    const left = `${(100 * index) / buckets.length}%`;
+    return h("span", { style: { left } }, format.format(new Date(buckets[index].at)));
+  };
+  return h("div.times", { "aria-hidden": "true" }, [0, 0.25, 0.5, 0.75].map(tick));
 }
 
 /** A round number at or above `peak`, whose half is whole. */

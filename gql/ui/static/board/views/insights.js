@@ -8,6 +8,7 @@ import { span } from "../lib/time.js";
 import { SERIES, plot, sum } from "../parts/chart.js";
 import { csvButton } from "../parts/csv.js";
 import { insightsHeading } from "../parts/tabs.js";
+import { length } from "../parts/timeline.js";
 import { card, empty, number, plural, segments, trouble } from "../parts/widgets.js";
 import { QUEUES } from "./queues.js";
 
@@ -78,7 +79,7 @@ export default function insightsPage() {
       card(
         "Throughput",
         trouble(throughput),
-        throughput.data && plot(throughput.data.activity, window, period.bucket),
+        throughput.data && plot(throughput.data.activity, window, period.bucket, tickFormat(period)),
       ),
       h(
         "div.pair",
@@ -116,6 +117,12 @@ export default function insightsPage() {
   };
 }
 
+const tickFormat = ({ hours }) =>
+  new Intl.DateTimeFormat(
+    undefined,
+    hours > 24 ? { weekday: "short", hour: "numeric" } : { timeStyle: "short" },
+  );
+
 const report = (title, choice, ...body) =>
   h("section.card", { "aria-label": title }, h("header", h("h2", title), choice), body);
 
@@ -131,7 +138,6 @@ const roleFilter = (roles, current = "") =>
   );
 
 const share = (part, whole) => ({ width: `${whole && (100 * part) / whole}%` });
-const length = (seconds) => (seconds < 1 ? "<1s" : span(Math.round(seconds)));
 
 // One slow row would flatten every other bar, so the longest is a figure only.
 function dwellTable(queues, settled) {

@@ -16,7 +16,6 @@ import {
   badge,
   countdown,
   empty,
-  facts,
   number,
   plural,
   segments,
@@ -138,6 +137,11 @@ function deliveries(name) {
         ),
       ),
       h(
+        "p.muted",
+        hook &&
+          `Posts ${summary(hook.filter) ? `events with ${summary(hook.filter)}` : "every event"} to ${site(hook.url)}. ${number(hook.backlog)} pending.`,
+      ),
+      h(
         "div.filters",
         segments(
           "Status",
@@ -160,17 +164,6 @@ function deliveries(name) {
           list.pages.footer(hook.deliveries, source.stale),
         ],
       ),
-      hook &&
-        h(
-          "section.card",
-          { "aria-label": "Details" },
-          facts([
-            ["Host", h("code", site(hook.url))],
-            ["Events", summary(hook.filter) || "All"],
-            ["Pending", number(hook.backlog)],
-            ["Last error", hook.lastError],
-          ]),
-        ),
     ];
   };
 }

@@ -1,44 +1,50 @@
-// One run, with its waits and its error.
+// One run: where it stands, its timeline, its rows and its children.
 
-import { RESULT } from "../lib/api.js";
-import { live } from "../lib/data.js";
+import { steady } from "../lib/aim.js";
+import { live, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
+import { isObject, show } from "../lib/json.js";
 import { href, workflowHref } from "../lib/route.js";
-import { act, action } from "../parts/actions.js";
-import { confirmed } from "../parts/dialog.js";
+import { clockTime } from "../lib/time.js";
+import { action } from "../parts/actions.js";
+import { PAGE_INFO, paging } from "../parts/paging.js";
+import { RUN, isCancelling, isOpen, runBadge, runTable } from "../parts/runs.js";
+import { cancel, retry, start, terminate } from "../parts/steering.js";
 import { ROW, table } from "../parts/table.js";
-import { badge, card, empty, facts, json, trouble } from "../parts/widgets.js";
+import { ENTRY, timeline, took, traceback } from "../parts/timeline.js";
+import { card, clip, countdown, empty, facts, json, segments, trouble } from "../parts/widgets.js";
 
-const RUN = `subscription Run($id: ID!) {
+const [ENTRIES_PAGE, PAGE] = [50, 10];
+const STATE = `subscription Run($id: ID!) {
   workflow(id: $id) {
-    id type status input result error
-    parent { id type }
-    escalations(first: 100) { totalCount nodes { ${ROW} } }
+    id type status stuck error traceback progress createdAt endedAt terminatesAt startedBy parent { id type }
   }
 }`;
-const mutation = (field) => `mutation ($id: ID!) { ${field}(id: $id) { ${RESULT} } }`;
+// These may be a megabyte each, so they are not sent again with each step.
+const VALUES = `query RunValues($id: ID!) { workflow(id: $id) { status input result } }`;
+const ENTRIES = `subscription Entries($id: ID!, $open: Boolean, $after: String) {
+  workflow(id: $id) { entries(open: $open, first: ${ENTRIES_PAGE}, after: $after) { ${PAGE_INFO} nodes { ${ENTRY} } } }
+}`;
+const WAITS = `subscription Waits($id: ID!, $after: String) {
+  workflow(id: $id) { list: escalations(first: ${PAGE}, after: $after) { ${PAGE_INFO} nodes { ${ROW} } } }
+}`;
+const CHILDREN = `subscription Children($id: ID!, $after: String) {
+  workflow(id: $id) { list: children(first: ${PAGE}, after: $after) { ${PAGE_INFO} nodes { ${RUN} } } }
+}`;
 
 export default function workflowPage({ id }) {
-  return ({ me }) => {
-    const source = live(RUN, { id });
+  const entries = timelineCard(id);
+  const waits = listCard("Waits", WAITS, id, (rows, left) => table(rows, { left }));
+  const children = listCard("Children", CHILDREN, id, runTable);
+
+  return ({ params, me }) => {
+    const source = live(STATE, { id });
     const run = source.data?.workflow;
     if (!run)
       return trouble(source) || empty("No such workflow", "It does not exist, or your token cannot see it.");
+    const bulky = load(VALUES, { id }, `${run.createdAt} ${run.status === "COMPLETED"}`);
+    const values = bulky.data?.workflow;
 
-    async function terminate() {
-      const detail = "Its pending rows are cancelled and its children end. This cannot be undone.";
-      if (
-        await confirmed({
-          title: "Terminate this workflow?",
-          names: [`${run.type} ${run.id}`],
-          detail,
-          verb: "Terminate workflow",
-        })
-      )
-        await act(mutation("terminateWorkflow"), { id }, "Terminated.");
-    }
-
-    const { nodes, totalCount } = run.escalations;
     return [
       h(
         "nav.crumbs",
@@ -46,44 +52,130 @@ export default function workflowPage({ id }) {
         h("a", { href: href("/workflows") }, "Workflows"),
         h("a", { href: href("/workflows", { type: run.type }) }, run.type),
       ),
-      h(
-        "div.heading",
-        h("h1", run.type),
-        badge(run.status),
-        !me.readOnly &&
-          h(
-            "div.actions",
-            run.status === "FAILED" &&
-              action("Retry", () => act(mutation("retryWorkflow"), { id }, "Retrying."), { class: "solid" }),
-            !["COMPLETED", "TERMINATED"].includes(run.status) &&
-              action("Terminate", terminate, { class: "danger" }),
-          ),
-      ),
-      trouble(source),
-      run.error && card("Error", h("pre.json.urgent", { tabindex: 0 }, run.error)),
-      card(
-        "Waits",
-        nodes.length ? table(nodes) : empty("No waits"),
-        totalCount > nodes.length && h("footer", `The first ${nodes.length} of ${totalCount}`),
-      ),
+      h("div.heading", h("h1", run.type), runBadge(run), !me.readOnly && actions(run, values)),
+      trouble({ data: run, error: source.error ?? bulky.error }),
+      standing(run),
       h(
         "div.columns",
+        h("div", run.progress != null && progress(run.progress), entries(run, params.entries === "open")),
         h(
           "div",
-          card("Input", json(run.input)),
-          run.status === "COMPLETED" && card("Result", json(run.result)),
-        ),
-        h(
-          "div",
-          card(
-            "Details",
-            facts([
-              ["Id", h("code", run.id)],
-              ["Parent", run.parent && h("a", { href: workflowHref(run.parent.id) }, run.parent.type)],
-            ]),
-          ),
+          details(run),
+          values?.status === "COMPLETED" && card("Result", json(values.result)),
+          values?.input != null && card("Input", json(values.input)),
         ),
       ),
+      waits(),
+      children(),
     ];
+  };
+}
+
+const actions = (run, values) =>
+  h(
+    "div.actions",
+    run.status === "FAILED" && action("Retry", () => retry(run), { class: "solid" }),
+    !isOpen(run) &&
+      action("Start another", () => start({ type: run.type, input: values.input ?? undefined }), {
+        disabled: !values,
+      }),
+    isOpen(run) && !isCancelling(run) && action("Cancel", () => cancel(run)),
+    (isOpen(run) || run.status === "FAILED") &&
+      action("Terminate", () => terminate(run), { class: "danger" }),
+  );
+
+function standing(run) {
+  const { status, stuck, error } = run;
+  const notice = (title, tone, ...body) =>
+    h("section.standing", { class: tone, "aria-label": title }, h("h2", title), body);
+  if (stuck) return notice("Stuck", "stuck", h("p", stuck), error && !stuck.includes(error) && h("p", error));
+  if (isCancelling(run))
+    return notice(
+      "Cancelling",
+      "cancelling",
+      h(
+        "p",
+        "It is cleaning up, and is terminated in ",
+        countdown(run.terminatesAt),
+        " unless it has ended.",
+      ),
+    );
+  if (status === "QUEUED")
+    return notice("Queued", "waiting", h("p", "It waits for a place under its workflow's limit."));
+  if (status === "CANCELLED") return error && notice("Reason", "", h("p", error));
+  return error && notice("Error", "failed", h("p", clip(error, 20_000)), traceback(run.traceback));
+}
+
+const progress = (value) =>
+  card(
+    "Progress",
+    isObject(value)
+      ? facts(
+          Object.entries(value)
+            .slice(0, 50)
+            .map(([key, one]) => [key, clip(show(one), 2000)]),
+        )
+      : h("p.said", clip(show(value), 2000)),
+  );
+
+const details = ({ id, status, parent, createdAt, endedAt, startedBy }) =>
+  card(
+    "Details",
+    facts([
+      ["Started", clockTime(createdAt)],
+      ["Started by", startedBy && h("a", { href: href("/workflows", { by: startedBy }) }, startedBy)],
+      [
+        status === "FAILED" ? "Failed" : "Ended",
+        endedAt && `${clockTime(endedAt)}, after ${took(createdAt, endedAt)}`,
+      ],
+      ["Parent", parent && h("a", { href: workflowHref(parent.id) }, parent.type)],
+      ["Id", h("code", id)],
+    ]),
+  );
+
+function timelineCard(id) {
+  let list = null;
+  return (run, open) => {
+    if (list?.open !== open) list = { open, pages: paging(ENTRIES_PAGE, "Earlier", "Later") };
+    const source = live(ENTRIES, { id, open: open || undefined, after: list.pages.after() });
+    const entries = source.data?.workflow?.entries;
+    return h(
+      "section.card",
+      { "aria-label": "Timeline", "aria-busy": source.stale && "true" },
+      h(
+        "header",
+        h("h2", "Timeline"),
+        segments(
+          "Entries",
+          "entries",
+          [
+            ["", "All"],
+            ["open", "Open"],
+          ],
+          open ? "open" : "",
+        ),
+      ),
+      trouble(source),
+      entries && [
+        entries.nodes.length
+          ? timeline(entries.nodes, run)
+          : empty(open ? "Nothing is open" : "No steps, waits, sleeps or children"),
+        list.pages.footer(entries, source.stale),
+      ],
+    );
+  };
+}
+
+/** A card that is there only if the run has any. */
+function listCard(title, subscription, id, draw) {
+  const pages = paging(PAGE);
+  let still;
+  return () => {
+    const source = live(subscription, { id, after: pages.after() });
+    const list = source.data?.workflow?.list;
+    if (source.stale) still = steady(".rows");
+    const { shown, left } = still(list?.nodes ?? []);
+    if (source.error && !list) return card(title, trouble(source));
+    return list?.totalCount > 0 && card(title, draw(shown, left), pages.footer(list, source.stale));
   };
 }

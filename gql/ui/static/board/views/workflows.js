@@ -1,52 +1,58 @@
-// The list of runs.
+// The list of runs, and the schedules. Its filters live in the URL.
 
 import { steady } from "../lib/aim.js";
-import { load } from "../lib/data.js";
+import { live, load } from "../lib/data.js";
 import { h, submitted } from "../lib/dom.js";
-import { href, refine, refined, rowHref, workflowHref } from "../lib/route.js";
-import { title } from "../parts/table.js";
-import { badge, clip, empty, segments, trouble, words } from "../parts/widgets.js";
+import { href, refine, refined } from "../lib/route.js";
+import { action } from "../parts/actions.js";
+import { RUN, runTable } from "../parts/runs.js";
+import { schedules } from "../parts/schedules.js";
+import { start } from "../parts/steering.js";
+import { tabs } from "../parts/tabs.js";
+import { clip, empty, plural, segments, trouble, words } from "../parts/widgets.js";
 
-const RUNS = `query Runs($type: String, $status: WorkflowStatus, $after: String) {
-  workflows(type: $type, status: $status, first: 25, after: $after) {
-    nodes { id type status error escalations(first: 10) { nodes { id status description signalKey } } }
-    pageInfo { hasNextPage endCursor }
-  }
-}`;
-const STATUSES = ["QUEUED", "RUNNING", "WAITING", "COMPLETED", "FAILED", "TERMINATED"];
-const REFRESH_MS = 2000; // the API has no live list of runs
+const FILTERS = "$type: String, $status: WorkflowStatus, $stuck: Boolean, $id: String, $by: String";
+const ARGUMENTS = "type: $type, status: $status, stuck: $stuck, idPrefix: $id, startedBy: $by, first: 25";
+const LIST = `nodes { ${RUN} } pageInfo { hasNextPage endCursor }`;
+const NEWEST = `subscription Runs(${FILTERS}) { workflows(${ARGUMENTS}) { ${LIST} } }`;
+const OLDER = `query OlderRuns(${FILTERS}, $after: String) { workflows(${ARGUMENTS}, after: $after) { ${LIST} } }`;
+const REFRESH_MS = 3000; // only the first page can be live
+const STUCK = `subscription Stuck { workflows(stuck: true, first: 1) { totalCount } }`;
+const STATUSES = ["QUEUED", "RUNNING", "WAITING", "STUCK", "FAILED", "COMPLETED", "CANCELLED", "TERMINATED"];
+const PAGES = { Runs: href("/workflows"), Schedules: href("/workflows", { show: "schedules" }) };
 
 export default function workflowsPage() {
   let list = null;
-  return ({ params: { type, status = "", after } }) => {
-    const variables = { type, after, status: status.toUpperCase() || undefined };
-    const source = load(RUNS, variables, Math.floor(Date.now() / REFRESH_MS));
+
+  function runs({ type, id, by, after, status: given = "" }) {
+    const status = STATUSES.find((name) => name === given.toUpperCase());
+    if (given && !status)
+      return empty("This link's filters cannot be read", h("a", { href: PAGES.Runs }, "Show all runs"));
+    const texts = { type: type || undefined, id: id || undefined, by: by || undefined };
+    const filters = { ...texts, ...(status === "STUCK" ? { stuck: true } : { status }) };
+    const source = after
+      ? load(OLDER, { ...filters, after }, Math.floor(performance.now() / REFRESH_MS))
+      : live(NEWEST, filters);
+    const stuck = live(STUCK).data?.workflows.totalCount;
     const { nodes, pageInfo } = source.data?.workflows ?? {};
     if (source.stale) list = steady(".rows");
-    const { shown } = list(nodes ?? []);
-    const onsubmit = submitted((fields) => refine({ type: fields.type.value.trim(), after: "" }));
+    const { shown, left } = list(nodes ?? []);
+    const label = (name) =>
+      name === "STUCK" && stuck
+        ? h("span.urgent", { title: plural(stuck, "stuck run") }, `Stuck ${stuck}`)
+        : words(name);
     return [
-      h("h1", "Workflows"),
       h(
         "div.filters",
         segments(
           "Status",
           "status",
-          [["", "All"], ...STATUSES.map((name) => [name.toLowerCase(), words(name)])],
-          status.toLowerCase(),
+          [["", "All"], ...STATUSES.map((name) => [name.toLowerCase(), label(name)])],
+          given.toLowerCase(),
         ),
-        type
-          ? h(
-              "a.chip.on",
-              { href: refined({ type: "", after: "" }), "aria-label": `Remove type: ${type}` },
-              `type: ${type}`,
-              h("small", "×"),
-            )
-          : h(
-              "form",
-              { onsubmit },
-              h("input", { name: "type", "aria-label": "Workflow type", placeholder: "Filter by type" }),
-            ),
+        textFilter("type", type, "Workflow type", "Filter by type"),
+        textFilter("id", id, "Start of the id", "Id begins with"),
+        by && textFilter("by", by),
       ),
       h(
         "section.card",
@@ -54,7 +60,7 @@ export default function workflowsPage() {
         trouble(source),
         nodes &&
           (shown.length
-            ? runs(shown)
+            ? runTable(shown, left)
             : empty("No workflows match", "A token sees the workflows that declare one of its roles.")),
         (after || pageInfo?.hasNextPage) &&
           h(
@@ -64,30 +70,36 @@ export default function workflowsPage() {
           ),
       ),
     ];
+  }
+
+  return ({ params, me }) => {
+    const current = params.show === "schedules" ? "Schedules" : "Runs";
+    return [
+      h(
+        "div.heading",
+        h("h1", "Workflows"),
+        tabs("Workflows", PAGES, current),
+        !me.readOnly &&
+          h(
+            "div.actions",
+            action("Start a workflow", () => start({ type: params.type }), { class: "solid" }),
+          ),
+      ),
+      current === "Runs" ? runs(params) : schedules(me),
+    ];
   };
 }
 
-const runs = (nodes) =>
-  h(
-    "table.rows.runs",
-    h("thead", h("tr", h("th.row", "Workflow"), h("th.status", "Status"), h("th.waits", "Waits and errors"))),
-    h(
-      "tbody",
-      nodes.map((run) =>
-        h(
-          "tr",
-          { key: run.id },
-          h("td.row", h("a", { href: workflowHref(run.id) }, run.type), h("small", run.id)),
-          h("td.status", badge(run.status)),
-          h(
-            "td.waits",
-            run.error
-              ? h("span.urgent", clip(run.error, 160))
-              : run.escalations.nodes.map((row) =>
-                  h("a", { href: rowHref(row.id), class: row.status !== "PENDING" && "muted" }, title(row)),
-                ),
-          ),
-        ),
-      ),
-    ),
-  );
+const textFilter = (name, value, label, placeholder) =>
+  value
+    ? h(
+        "a.chip.on",
+        { href: refined({ [name]: "", after: "" }), "aria-label": `Remove ${name}: ${value}` },
+        `${name}: ${clip(value, 60)}`,
+        h("small", "×"),
+      )
+    : h(
+        "form",
+        { onsubmit: submitted(([field]) => refine({ [name]: field.value.trim(), after: "" })) },
+        h("input", { "aria-label": label, placeholder, autocomplete: "off" }),
+      );
