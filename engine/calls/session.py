@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import copy
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -89,8 +88,8 @@ class Session:
         return self._with(_fence=self._fence | {"via": source, "fingerprint": fingerprint})
 
     def _with(self, **changes: object) -> Self:
-        session = copy.copy(self)
-        vars(session).update(changes)
+        session = object.__new__(type(self))  # Every request does this, and `copy` is several times slower.
+        vars(session).update(vars(self), **changes)
         return session
 
     # Writes

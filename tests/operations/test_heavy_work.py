@@ -18,7 +18,8 @@ async def test_slow_reads_leave_writes_a_connection(engine, database_url):
     by = await row(engine, accumulate={})
     async with transaction(database_url) as holder:
         await holder.execute("lock table waitrow.knowledge")
-        reads = asyncio.gather(*(engine.knowledge("d", "k") for _ in range(30)))
+        readers = (engine.acting_as(Caller(admin=True, namespace=f"space-{n}")) for n in range(30))
+        reads = asyncio.gather(*(reader.knowledge("d", "k") for reader in readers))
         await blocked(holder, 5)
         assert (await engine.accumulate(by, "bag")).ok
     assert await reads == [None] * 30
@@ -28,7 +29,7 @@ async def test_the_fields_of_one_response_stop_reading_at_its_limit(engine, monk
     by = await row(engine, envelope={"note": "x" * 10_000})
     monkeypatch.setattr(limits, "RESPONSE_BYTES", 25_000)
     database, sent = engine.services.database, []
-    monkeypatch.setattr(database, "read", lambda *call: sent.append(call) or database.call(*call))
+    monkeypatch.setattr(database, "read", lambda *call, **_: sent.append(call) or database.call(*call))
     response = engine.for_response(Caller(admin=True))
     answers = await asyncio.gather(*(response.escalation(by) for _ in range(50)), return_exceptions=True)
     assert [isinstance(answer, LimitExceeded) for answer in answers] == [False] * 2 + [True] * 48
