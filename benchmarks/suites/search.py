@@ -39,7 +39,7 @@ async def selects(engine, order):
 
 
 def pages(filter=None, *order, namespace="default", deep=False):
-    """An admin's page, which must be full. A field that starts with `-` descends. A deep page starts midway."""
+    """An admin's full page. A field that starts with `-` descends. A deep page starts midway."""
     order_by = [{"field": field.lstrip("-"), "descending": field[0] == "-"} for field in order] or None
 
     async def search(engine, _):

@@ -28,6 +28,7 @@ from waitrow.engine.interface import limits
 
 from ..settings import Settings
 from ..web.errors import Rejected, graphql_errors
+from .inputs import Variables
 from .plan import Plan
 from .request import Request
 from .response import Response, encode
@@ -45,6 +46,7 @@ class _Document:
     size: int  # Of its text and its plans, in characters.
     conditions: list[str]  # The variables of `@skip` and `@include`: all that a plan depends on.
     plans: dict[tuple[object, ...], Plan] = field(default_factory=dict)
+    variables: dict[str | None, Variables] = field(default_factory=dict)  # By the operation's name.
 
 
 @dataclass(slots=True)
@@ -133,38 +135,40 @@ class Operations:
             document = _read(executable, request.text, most_tokens)
         if size > MOST_INPUT_VALUES and not variables_fit(executable, document.ast, request.variables or {}):
             raise LimitExceeded(f"The variables hold more than {MOST_INPUT_VALUES:,} values outside JSON.")
-        executor = Executor.build(
-            executable,
-            document.ast,
-            raw_variable_values=request.variables,
-            operation_name=request.operation_name or None,
-        )
-        if isinstance(executor, list):
-            raise Rejected("BAD_INPUT" if executor[0].nodes else "BAD_REQUEST", executor)
-        conditions = map(executor.variable_values.coerced.get, document.conditions)
-        variant = (request.operation_name, *map(repr, conditions))
+        name = request.operation_name or None
+        declared = document.variables.get(name)
+        values = declared.coerce(request.variables or {}) if declared else None
+        executor = None
+        if declared is None or values is None:
+            executor = _executor(executable, document, request)
+            values = executor.variable_values
+            declared = document.variables[name] = declared or Variables(executable, executor.operation)
+        variant = (request.operation_name, *map(repr, map(values.coerced.get, document.conditions)))
         if (plan := document.plans.get(variant)) is None:
+            executor = executor or _executor(executable, document, request)
             plan = document.plans[variant] = Plan(executor, self._settings)
             document.size += plan.size * _CHARACTERS_PER_FIELD
             self._documents.pop(request.text, None)
             if document.size <= _CACHED_CHARACTERS // 8:
                 self._documents[request.text] = document
-        plan.check_cost(executor.variable_values)
-        if len(plan.order) > 1 and len(executor.variable_values.coerced) < len(
-            executor.operation.variable_definitions or ()
-        ):
-            plan.arguments(
-                executor.variable_values
-            )  # A JSON value that lacks one must stop earlier fields too.
-        return Operation(
-            executor.operation.operation,
-            plan,
-            executor.variable_values,
-            (request.text, variant),
-            document.ast,
-            request,
-            self._schema,
-        )
+        plan.check_cost(values)
+        operation = declared.operation
+        if len(plan.order) > 1 and len(values.coerced) < len(operation.variable_definitions or ()):
+            plan.arguments(values)  # A JSON value that lacks one must stop earlier fields too.
+        identity = request.text, variant
+        return Operation(operation.operation, plan, values, identity, document.ast, request, self._schema)
+
+
+def _executor(executable: GraphQLSchema, document: _Document, request: Request) -> Executor[Any]:
+    executor = Executor.build(
+        executable,
+        document.ast,
+        raw_variable_values=request.variables,
+        operation_name=request.operation_name or None,
+    )
+    if isinstance(executor, list):
+        raise Rejected("BAD_INPUT" if executor[0].nodes else "BAD_REQUEST", executor)
+    return executor
 
 
 def _read(executable: GraphQLSchema, text: str, most_tokens: int) -> _Document:

@@ -11,7 +11,6 @@ from graphql import (
     GraphQLField,
     GraphQLNamedType,
     GraphQLObjectType,
-    VariableNode,
     get_named_type,
     is_non_null_type,
 )
@@ -20,6 +19,8 @@ from graphql.execution.values import VariableValues, get_argument_values
 
 from waitrow.engine import interface
 from waitrow.engine.interface import Link, Member, Pick
+
+from .inputs import Arguments, variables_in
 
 Read = Callable[[Any], Any]
 
@@ -49,7 +50,12 @@ class Selection:
         self._rendered: tuple[object, interface.Selection] | None = None
 
     def arguments(self, variables: VariableValues) -> dict[str, Any]:
-        return get_argument_values(self.definition, self.nodes[0], variables)
+        filled = self._arguments.filled(variables) if self.declared else None
+        return get_argument_values(self.definition, self.nodes[0], variables) if filled is None else filled
+
+    @cached_property
+    def _arguments(self) -> Arguments:
+        return Arguments(self.definition, self.nodes[0])
 
     def as_type(self, name: str) -> Selection:
         """What the selection of an interface asks of one type that implements it."""
@@ -85,7 +91,7 @@ class Selection:
     def _link_variables(self) -> list[str]:
         links = (field for field in (self, *self.below()) if isinstance(field.declared, Link))
         return sorted(
-            {name for link in links for each in link.nodes[0].arguments or () for name in _variables(each)}
+            {name for link in links for each in link.nodes[0].arguments or () for name in variables_in(each)}
         )
 
     def _picks(self, variables: VariableValues) -> tuple[Pick, ...]:
@@ -122,11 +128,3 @@ class Selection:
 
 def _enum_name(attribute: str) -> Read:
     return lambda parent: (word := getattr(parent, attribute)) and word._name_
-
-
-def _variables(node: Any) -> Iterator[str]:
-    if isinstance(node, VariableNode):
-        yield node.name.value
-    for inner in (*getattr(node, "values", ()), *getattr(node, "fields", ()), getattr(node, "value", None)):
-        if hasattr(inner, "kind"):
-            yield from _variables(inner)

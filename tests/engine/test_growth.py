@@ -192,7 +192,8 @@ async def test_plans_made_on_a_small_table_hold_when_it_grows(timeless, sql):
         select made.* from (select e from waitrow.escalations e limit 1) one, generate_series(1, 8000) n,
         jsonb_populate_record(e, '{"signal_key": null, "priority": 5, "claimed_until": null}'
           || jsonb_build_object('id', md5(n::text)) || case n % 2 when 0 then '{"metadata": {"site": "main"}}'
-          else '{"metadata": {"bin": "last"}, "status": "cancelled", "settled_at": "2020-01-01"}' end::jsonb) made""")
+          else '{"metadata": {"bin": "last"}, "status": "cancelled", "settled_at": "2020-01-01"}'
+          end::jsonb) made""")
     await sql.execute("select waitrow.prune_lapsed()")
     await costs("third")  # Learns which facet is common.
     large = await costs("last")

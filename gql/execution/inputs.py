@@ -1,0 +1,110 @@
+"""Coercing variables and arguments, with all that depends only on the document worked out once.
+
+Each gives None for anything but the plain case, and graphql-core then does the work and names any fault.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from graphql import (
+    FieldNode,
+    GraphQLError,
+    GraphQLField,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    Undefined,
+    VariableNode,
+    get_nullable_type,
+    is_leaf_type,
+    is_non_null_type,
+)
+from graphql.execution.get_variable_signature import get_variable_signature
+from graphql.execution.values import (
+    VariableValues,
+    VariableValueSource,
+    get_argument_values,
+    input_is_nested_too_deeply,
+)
+from graphql.utilities import coerce_input_value
+
+Fill = Callable[[dict[str, Any]], Any]
+
+
+class Variables:
+    """The variables of an operation that has passed validation."""
+
+    def __init__(self, schema: GraphQLSchema, operation: OperationDefinitionNode) -> None:
+        self.operation = operation
+        self._declared: list[tuple[Any, bool, bool]] = []
+        for node in operation.variable_definitions or ():
+            signature: Any = get_variable_signature(schema, node)
+            may_be_absent = not (node.default_value or is_non_null_type(signature.type))
+            self._declared.append((signature, may_be_absent, is_leaf_type(get_nullable_type(signature.type))))
+
+    def coerce(self, given: dict[str, Any]) -> VariableValues | None:
+        sources, coerced = {}, {}
+        for signature, may_be_absent, is_leaf in self._declared:
+            value = given.get(signature.name, Undefined)
+            sources[signature.name] = VariableValueSource(signature, value)
+            if value is Undefined:
+                if may_be_absent:
+                    continue
+                return None
+            if not is_leaf and input_is_nested_too_deeply(value, signature.type):
+                return None
+            if (value := coerce_input_value(value, signature.type)) is Undefined:
+                return None
+            coerced[signature.name] = value
+        return VariableValues(sources, coerced)
+
+
+@dataclass(frozen=True, slots=True)
+class _Hole:
+    name: str
+
+
+class Arguments:
+    """A field's arguments, coerced once with a hole for each variable."""
+
+    def __init__(self, definition: GraphQLField, node: FieldNode) -> None:
+        self._names = [name for argument in node.arguments or () for name in variables_in(argument)]
+        self._fill: Fill | None = None
+        if not self._names:
+            return
+        holes = VariableValues({}, {name: _Hole(name) for name in self._names})
+        found: list[str] = []
+        try:
+            fill = _filling(get_argument_values(definition, node, holes), found)
+        except GraphQLError:
+            return
+        if len(found) == len(self._names):  # A scalar's literal may have made something else of a hole.
+            self._fill = fill
+
+    def filled(self, variables: VariableValues) -> dict[str, Any] | None:
+        coerced = variables.coerced
+        for name in self._names:
+            if coerced.get(name) is None:
+                return None
+        return self._fill(coerced) if self._fill else None
+
+
+def _filling(template: object, found: list[str]) -> Fill:
+    if isinstance(template, _Hole):
+        found.append(name := template.name)
+        return lambda values: values[name]
+    if isinstance(template, dict):
+        fields = [(key, _filling(value, found)) for key, value in template.items()]
+        return lambda values: {key: fill(values) for key, fill in fields}
+    if isinstance(template, list):
+        entries = [_filling(value, found) for value in template]
+        return lambda values: [fill(values) for fill in entries]
+    return lambda _: template
+
+
+def variables_in(node: Any) -> Iterator[str]:
+    if isinstance(node, VariableNode):
+        yield node.name.value
+    for inner in (*getattr(node, "values", ()), *getattr(node, "fields", ()), getattr(node, "value", None)):
+        if hasattr(inner, "kind"):
+            yield from variables_in(inner)

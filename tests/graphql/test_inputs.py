@@ -1,0 +1,47 @@
+"""What is worked out once for a document gives what graphql-core gives for each request."""
+
+from itertools import product
+
+import pytest
+from graphql import Undefined, parse
+from graphql.execution.values import get_argument_values, get_variable_values
+
+from waitrow.gql.execution.inputs import Arguments, Variables
+from waitrow.gql.schema import build_schema
+
+VALUES = [Undefined, None, "text", 7, ["a"], {"signalKey": "k"}, {"a": [1]}]
+
+
+@pytest.mark.parametrize(
+    ("head", "call"),
+    [
+        (
+            "mutation($a: String!, $b: JSON)",
+            "accumulate(by: {signalKey: $a}, itemKey: $a, payload: $b)",
+            True,
+        ),
+        ('mutation($a: Selector!, $b: String = "k")', "accumulate(by: $a, itemKey: $b, payload: [1])"),
+        ("query($a: String!, $b: Int)", 'escalations(filter: {roles: [$a, "r"]}, first: $b)'),
+        (
+            "query($a: [String!], $b: JSON)",
+            "escalations(filter: {roles: $a, anyOf: {n: 1}, facets: $b})",
+            True,
+        ),
+        ("query($a: String!, $b: JSON)", "escalations(filter: {entity: $a, facets: {n: $b}})"),
+    ],
+)
+def test_inputs_are_coerced_as_graphql_core_would(head, call):
+    schema, [operation] = build_schema()._schema, parse(f"{head} {{ {call} {{ __typename }} }}").definitions
+    [node] = operation.selection_set.selections
+    field = schema.get_root_type(operation.operation).fields[node.name.value]
+    variables, arguments, shortcuts = Variables(schema, operation), Arguments(field, node), 0
+    for a, b in product(VALUES, repeat=2):
+        given = {name: value for name, value in {"a": a, "b": b}.items() if value is not Undefined}
+        if (ours := variables.coerce(given)) is None:
+            continue
+        theirs = get_variable_values(schema, operation.variable_definitions, given)
+        assert ours.coerced == theirs.coerced
+        if (filled := arguments.filled(ours)) is not None:
+            assert filled == get_argument_values(field, node, theirs)
+            shortcuts += 1
+    assert shortcuts
