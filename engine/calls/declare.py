@@ -16,6 +16,7 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import copy_context
 from functools import cached_property, update_wrapper
 from types import MethodType
 from typing import (
@@ -33,7 +34,8 @@ from typing import (
 
 from typing_extensions import TypedDict
 
-from ..core.errors import BadInput
+from ..core.errors import BadInput, Forbidden
+from ..core.keys import AS_SENT
 from ..core.results import Result, Violation, WriteResult
 from ..core.shapes import Mark, Member, Shape, described, members, shape_of
 from ..core.values import checked, parse
@@ -133,7 +135,7 @@ class Operation(Declared, Generic[P, R]):
         """As `perform`, but a malformed write is refused rather than raised."""
         try:
             return await self.perform(session, given)
-        except BadInput as error:
+        except (BadInput, Forbidden) as error:
             if not self.has_outcome:
                 raise
             refusal: R = error.refusal(self.returns)
@@ -144,7 +146,7 @@ class Operation(Declared, Generic[P, R]):
         return isinstance(self.returns, type) and issubclass(self.returns, Result)
 
     async def perform(self, session: Session, given: Arguments) -> R:
-        value: R = await self.function(session, **self.check(given))
+        value: R = await self.function(session.admit(self.name, given), **self.check(given))
         return value
 
 
@@ -152,11 +154,21 @@ class _Command(Operation[P, R]):
     verb: str
 
     async def perform(self, session: Session, given: Arguments) -> R:
+        session, clean = session.admit(self.name, given), self._to_send(given)
+        answer = await session.send(self.verb, clean)
+        if answer.violations and answer.violations[0].path == ["idempotencyKey"]:
+            # The key's first use may have been this same call, to 0.1.0.
+            (context := copy_context()).run(AS_SENT.set, True)
+            if (as_sent := context.run(self._to_send, given)) != clean:
+                answer = await session.send(self.verb, clean, known_as=as_sent)
+        value: R = answer.as_result(self.returns)
+        return value
+
+    def _to_send(self, given: Arguments) -> Arguments:
         clean = self.check(given)
         if instead := self.function(**clean):
             clean |= instead
-        value: R = (await session.send(self.verb, clean)).as_result(self.returns)
-        return value
+        return clean
 
 
 class Query(Operation[P, R]):
@@ -166,9 +178,11 @@ class Query(Operation[P, R]):
         return self.function(**clean), clean.get("include")
 
     async def render(self, session: Session, given: Arguments, selection: Selection) -> str:
+        session = session.admit(self.name, given, selection)
         return await session.render(self.shape, self.source(given)[0], selection)
 
     async def perform(self, session: Session, given: Arguments) -> R:
+        session = session.admit(self.name, given)
         source, include = self.source(given)
         value: R = decode(self.returns, await session.render(self.shape, source, whole(self.shape, include)))
         return value
