@@ -29,6 +29,7 @@ SUITES = [
     "subscriptions",
     "resuming",
     "search",
+    "facets",
     "log",
     "sizes",
     "costs",
