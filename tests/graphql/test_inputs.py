@@ -18,14 +18,12 @@ VALUES = [Undefined, None, "text", 7, ["a"], {"signalKey": "k"}, {"a": [1]}]
         (
             "mutation($a: String!, $b: JSON)",
             "accumulate(by: {signalKey: $a}, itemKey: $a, payload: $b)",
-            True,
         ),
         ('mutation($a: Selector!, $b: String = "k")', "accumulate(by: $a, itemKey: $b, payload: [1])"),
         ("query($a: String!, $b: Int)", 'escalations(filter: {roles: [$a, "r"]}, first: $b)'),
         (
             "query($a: [String!], $b: JSON)",
             "escalations(filter: {roles: $a, anyOf: {n: 1}, facets: $b})",
-            True,
         ),
         ("query($a: String!, $b: JSON)", "escalations(filter: {entity: $a, facets: {n: $b}})"),
     ],
