@@ -42,7 +42,8 @@ const mutation = (field) => `mutation ($id: ID!, $idempotencyKey: String) {
 
 export default function rowPage({ id }) {
   const [answer, scan, checks, events] = [new Form(), scanner(id), checklist(id), history(id)];
-  const [answering, vote, remarks] = [new Answering(id), ballot(cast, answering), notes(id)];
+  const answering = new Answering(id);
+  const [vote, remarks] = [ballot(cast, answering), notes(id)];
   const cursors = [];
   let contents = null;
   let scanning = false;
