@@ -24,9 +24,12 @@ from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
+from .events.pacing import paced
 from .events.tailer import read_event_cursor
+from .waits.hints import type_hint
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
+from .workflows.runtime.checking import Check
 
 __all__ = [
     "LINKS",
@@ -36,6 +39,7 @@ __all__ = [
     "SELF",
     "Arguments",
     "Bookmarks",
+    "Check",
     "Declared",
     "Duration",
     "Holder",
@@ -63,6 +67,7 @@ __all__ = [
     "is_tracing",
     "limits",
     "mark_failed",
+    "paced",
     "parse",
     "patiently",
     "published",
@@ -71,6 +76,7 @@ __all__ = [
     "shape_of",
     "span",
     "too_many_faults",
+    "type_hint",
     "whole",
     "workflows_in",
 ]
