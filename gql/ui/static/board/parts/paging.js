@@ -3,9 +3,9 @@
 import { h } from "../lib/dom.js";
 import { button, number } from "./widgets.js";
 
-export const PAGE_INFO = "totalCount pageInfo { hasNextPage endCursor }";
+export const PAGE_INFO = "pageInfo { hasNextPage endCursor }";
 
-/** `after()` is the cursor to ask with, and `footer(connection, stale)` moves it. */
+/** `after()` is the cursor to ask with, and `footer(connection, stale)` moves it. With a `totalCount`, that shows the place. */
 export function paging(size, back = "Previous", on = "Next") {
   const cursors = [];
   return {
@@ -18,7 +18,7 @@ export function paging(size, back = "Previous", on = "Next") {
       return h(
         "footer",
         button(back, () => cursors.pop(), { disabled: !cursors.length }),
-        h("span", !stale && range && [range, number(totalCount)]),
+        h("span", !stale && totalCount != null && range && [range, number(totalCount)]),
         button(on, () => stale || next(), { disabled: !pageInfo.hasNextPage }),
       );
     },

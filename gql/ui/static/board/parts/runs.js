@@ -64,11 +64,7 @@ function doing(run) {
 function waitingOn(entry) {
   const { kind, name, escalation, child, error } = entry;
   if (escalation) return h("p", h("a", { href: rowHref(escalation.id) }, title(escalation)));
-  if (child) return h("p", "Child ", h("a", { href: workflowHref(child.id) }, child.type));
+  if (child) return h("p", h("a", { href: workflowHref(child.id) }, `Child: ${child.type}`));
   if (kind === "SLEEP") return h("p.muted", "Asleep, ", next(entry));
-  return h(
-    "p",
-    clip(name, 80),
-    error && [" ", h("span.urgent", clip(error, 80)), " ", h("small", next(entry))],
-  );
+  return h("p", clip(name, 80), " ", h("small", next(entry)), error && h("span.urgent", clip(error, 160)));
 }

@@ -71,7 +71,7 @@ function line({ type, cron, zone, paused, nextAt, lastRun }, me) {
       "td.last",
       lastRun
         ? h("a", { href: workflowHref(lastRun.id) }, runBadge(lastRun), " ", ago(lastRun.createdAt))
-        : h("span.muted", "No last run"),
+        : h("span.muted", "None"),
     ),
     h(
       "td.steer",

@@ -1,6 +1,6 @@
 // Starting, cancelling, terminating and retrying a run.
 
-import { RESULT, newKey } from "../lib/api.js";
+import { RESULT } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { workflowHref } from "../lib/route.js";
 import { act, write } from "./actions.js";
@@ -17,6 +17,9 @@ const CANCEL = `mutation Cancel($id: ID!, $reason: String, $grace: Duration) {
 }`;
 const TERMINATE = `mutation Terminate($id: ID!) { terminateWorkflow(id: $id) { ${RESULT} } }`;
 const RETRY = `mutation Retry($id: ID!, $force: Boolean!) { retryWorkflow(id: $id, force: $force) { ${RESULT} } }`;
+
+const UNANSWERED =
+  "No answer came, so it may have started. Sending this same form again starts no second run.";
 
 const text = (title, description) => ({ type: "string", title, description });
 const STARTING = {
@@ -37,9 +40,10 @@ const CANCELLING = {
 const name = (run) => `${run.type} ${run.id}`;
 
 /** A dialog whose form stays, with the refusal, until `send(payload)` succeeds. Resolves to that result. */
-function ask(title, { intro, schema, defaults, label, dismiss, send }) {
+async function ask(title, { intro, schema, defaults, label, dismiss, send }) {
   const form = new Form();
-  return dialog(title, (close) => [
+  let isOpen = true;
+  const answer = await dialog(title, (close) => [
     intro,
     form.draw({
       schema,
@@ -49,23 +53,25 @@ function ask(title, { intro, schema, defaults, label, dismiss, send }) {
       async send(payload) {
         const result = await send(payload);
         if (result.ok) close(result);
+        else if (!isOpen) toast(result.message, false);
         return result;
       },
     }),
   ]);
+  isOpen = false;
+  return answer;
 }
 
 /** `defaults` may have a `type` and an `input`. */
 export async function start(defaults) {
   // With an id of the dialog's own, pressing Start again after a lost answer starts no second run.
-  const own = newKey();
+  const own = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
   async function send({ type = "", input, id: given = "" }) {
     const id = given.trim() || own;
     const result = await write(START, { type: type.trim(), input, id });
     const isRepeat = result.outcome === "ALREADY_EXISTS" && id === own;
     if (result.ok || isRepeat) toast(isRepeat ? "It had already started." : "Started.");
-    if (result.unanswered)
-      return { ...result, message: "No answer came. Press Start again: it starts only once." };
+    if (result.unanswered) return { ...result, message: UNANSWERED };
     return { ...result, ok: result.ok || isRepeat, id };
   }
   const started = await ask("Start a workflow", {

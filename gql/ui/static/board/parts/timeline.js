@@ -49,7 +49,7 @@ export function timeline(entries, run) {
       !endedAt && next(entry),
     ].filter(Boolean);
     const place = startedAt && {
-      marginLeft: percent(clock(startedAt) - from),
+      marginLeft: `min(${percent(clock(startedAt) - from)}, 100% - 4px)`,
       width: percent(end(entry) - clock(startedAt)),
     };
     return h(

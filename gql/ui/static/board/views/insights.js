@@ -111,8 +111,8 @@ export default function insightsPage() {
           trouble(shares),
           shares.data && shareList(shares.data.activity, by),
         ),
+        downloads(params.role, window, period),
       ),
-      downloads(params.role, window, period),
     ];
   };
 }

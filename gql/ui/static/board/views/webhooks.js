@@ -27,7 +27,7 @@ import {
 const PAGE = 25;
 const HOOK = "name url backlog lastError";
 // A namespace may have 100.
-const HOOKS = `query Webhooks { webhooks(first: 100) { nodes { ${HOOK} failed: deliveries(status: FAILED) { totalCount } } } }`;
+const HOOKS = `query Webhooks { webhooks(first: 100) { nodes { ${HOOK}  } } }`;
 const DELIVERIES = `query Deliveries($name: String!, $status: DeliveryStatus, $after: String) {
   webhook(name: $name) {
     ${HOOK} filter
@@ -54,7 +54,7 @@ export default function webhooksPage({ name }) {
 function list(_, me) {
   const source = load(HOOKS, {}, revision());
   const hooks = source.data?.webhooks.nodes;
-  const line = ({ name, url, backlog, lastError, failed }) =>
+  const line = ({ name, url, backlog, lastError }) =>
     h(
       "tr",
       { key: name },
@@ -64,7 +64,7 @@ function list(_, me) {
         h("small", site(url)),
       ),
       h("td.status", health({ backlog, lastError })),
-      h("td.counts", `${number(backlog)} pending · ${number(failed.totalCount)} failed`),
+      h("td.counts", `${number(backlog)} pending`),
       h("td.waits.urgent", lastError),
     );
   return [
@@ -76,7 +76,7 @@ function list(_, me) {
       hooks &&
         (hooks.length
           ? table(
-              { row: "Webhook", status: "Status", counts: "Deliveries", waits: "Last error" },
+              { row: "Webhook", status: "Status", counts: "Backlog", waits: "Last error" },
               hooks.map(line),
             )
           : empty("No webhooks", "The saveWebhook mutation adds one.")),
@@ -199,22 +199,19 @@ function delivery(name, one, hasLeft) {
     h(
       "td.again",
       (one.status !== "PENDING" || one.lastError != null) &&
-        action("Send again", () => resendOne(name, one, what), {
-          name: `Send again: ${what}`,
-          disabled: hasLeft,
-        }),
+        action("Send again", () => resendOne(name, one, what, hasLeft), { name: `Send again: ${what}` }),
     ),
   );
 }
 
-async function resendOne(name, { id, status }, what) {
+async function resendOne(name, { id, status }, what, hasLeft) {
   const question = {
     title: "Send this event again?",
     names: [what],
-    detail: "It has arrived once already. It keeps its webhook-id, and comes after any later events.",
+    detail: `It ${hasLeft ? "may have" : "has"} arrived already. It keeps its webhook-id, and comes after any later events.`,
     verb: "Send it again",
   };
-  if (status !== "DELIVERED" || (await confirmed(question))) await resend({ name, id });
+  if ((status !== "DELIVERED" && !hasLeft) || (await confirmed(question))) await resend({ name, id });
 }
 
 async function resendFailures(name) {

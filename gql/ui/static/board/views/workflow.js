@@ -23,13 +23,13 @@ const STATE = `subscription Run($id: ID!) {
 // These may be a megabyte each, so they are not sent again with each step.
 const VALUES = `query RunValues($id: ID!) { workflow(id: $id) { status input result } }`;
 const ENTRIES = `subscription Entries($id: ID!, $open: Boolean, $after: String) {
-  workflow(id: $id) { entries(open: $open, first: ${ENTRIES_PAGE}, after: $after) { ${PAGE_INFO} nodes { ${ENTRY} } } }
+  workflow(id: $id) { entries(open: $open, first: ${ENTRIES_PAGE}, after: $after) { totalCount ${PAGE_INFO} nodes { ${ENTRY} } } }
 }`;
 const WAITS = `subscription Waits($id: ID!, $after: String) {
-  workflow(id: $id) { list: escalations(first: ${PAGE}, after: $after) { ${PAGE_INFO} nodes { ${ROW} } } }
+  workflow(id: $id) { list: escalations(first: ${PAGE}, after: $after) { totalCount ${PAGE_INFO} nodes { ${ROW} } } }
 }`;
 const CHILDREN = `subscription Children($id: ID!, $after: String) {
-  workflow(id: $id) { list: children(first: ${PAGE}, after: $after) { ${PAGE_INFO} nodes { ${RUN} } } }
+  workflow(id: $id) { list: children(first: ${PAGE}, after: $after) { totalCount ${PAGE_INFO} nodes { ${RUN} } } }
 }`;
 
 export default function workflowPage({ id }) {
@@ -57,16 +57,16 @@ export default function workflowPage({ id }) {
       standing(run),
       h(
         "div.columns",
-        h("div", run.progress != null && progress(run.progress), entries(run, params.entries === "open")),
-        h(
-          "div",
-          details(run),
-          values?.status === "COMPLETED" && card("Result", json(values.result)),
-          values?.input != null && card("Input", json(values.input)),
-        ),
+        h("div", entries(run, params.entries === "open")),
+        h("div", run.progress != null && progress(run.progress), details(run)),
       ),
       waits(),
       children(),
+      h(
+        "div.values",
+        values?.input != null && card("Input", json(values.input)),
+        values?.status === "COMPLETED" && card("Result", json(values.result)),
+      ),
     ];
   };
 }
