@@ -1,10 +1,12 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .access.links import LinkResult
 from .actions.scanning import ScanResult
 from .actions.stations import Station
 from .approvals.notes import Note
 from .catalog.forms import Form, FormResult
 from .catalog.knowledge import Knowledge, KnowledgeResult
+from .containers.labels import SeriesKey
 from .containers.placements import Placement
 from .containers.series import Series
 from .core.caller import Caller
@@ -80,6 +82,7 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "LinkResult",
     "Note",
     "Outcome",
     "Page",
@@ -94,6 +97,7 @@ __all__ = [
     "Schedule",
     "Selector",
     "Series",
+    "SeriesKey",
     "SetupError",
     "Signature",
     "Station",
