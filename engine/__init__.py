@@ -1,5 +1,6 @@
 """Durable waits in Postgres, and the workflows that park on them."""
 
+from .access.links import LinkResult
 from .actions.scanning import ScanResult
 from .actions.stations import Station
 from .approvals.notes import Note
@@ -45,9 +46,11 @@ from .workflows.authoring.control import (
     uuid,
     workflow_id,
 )
+from .workflows.authoring.reporting import log_fields, progress
 from .workflows.authoring.steps import current_step, step
 from .workflows.authoring.waits import conditional, conditional_accumulator
 from .workflows.definitions import workflow
+from .workflows.entry import Entry, EntryKind
 from .workflows.errors import ChildFailed, PermanentError, StepFailed, Unsupported, WaitRefused
 from .workflows.run import Workflow, WorkflowResult, WorkflowStatus
 from .workflows.runtime.worker import Worker
@@ -62,6 +65,8 @@ __all__ = [
     "DeliveryStatus",
     "Engine",
     "EngineSettings",
+    "Entry",
+    "EntryKind",
     "Escalation",
     "Event",
     "EventFilter",
@@ -77,6 +82,7 @@ __all__ = [
     "Knowledge",
     "KnowledgeResult",
     "LimitExceeded",
+    "LinkResult",
     "Note",
     "Outcome",
     "Page",
@@ -116,7 +122,9 @@ __all__ = [
     "conditional_accumulator",
     "current_step",
     "first",
+    "log_fields",
     "now",
+    "progress",
     "random",
     "sleep",
     "sleep_until",

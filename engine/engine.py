@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, Self, TypeVar, Unpack, overload
 
-from .access import revocations
+from .access import links, revocations
 from .actions import scanning, stations
 from .approvals import notes as noting
 from .approvals import votes
@@ -100,9 +100,12 @@ class Engine(Session):
     # Runs
     _start_workflow = steering.start_workflow
     terminate_workflow = steering.terminate_workflow
+    cancel_workflow = steering.cancel_workflow
     retry_workflow = steering.retry_workflow
     workflow = runs.workflow
     workflows = runs.workflows
+    workflow_entries = runs.workflow_entries
+    workflow_children = runs.workflow_children
 
     # Schedules
     schedules = timetable.schedules
@@ -141,6 +144,8 @@ class Engine(Session):
 
     # Access
     revoke_tokens = revocations.revoke_tokens
+    create_link = links.create_link
+    current_link = links.current_link
 
     # Upkeep
     prune = pruning.prune

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import copy
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -88,16 +87,25 @@ class Session:
         """This engine for an action: SQL hears of its `source`, and knows a repeat by `fingerprint`."""
         return self._with(_fence=self._fence | {"via": source, "fingerprint": fingerprint})
 
+    def admit(self, operation: str | None, given: dict[str, Any], selection: Selection | None = None) -> Self:
+        """This engine for one operation. See `Caller.admit`."""
+        caller = self.caller.admit(operation, given, selection.fields if selection else ())
+        return self if caller is self.caller else self._with(caller=caller)
+
     def _with(self, **changes: object) -> Self:
-        session = copy.copy(self)
-        vars(session).update(changes)
+        session = object.__new__(type(self))  # Every request does this, and `copy` is several times slower.
+        vars(session).update(vars(self), **changes)
         return session
 
     # Writes
 
-    async def send(self, verb: str, arguments: dict[str, Any]) -> Answer:
-        """Carry out `verb`, with arguments that are already clean."""
+    async def send(
+        self, verb: str, arguments: dict[str, Any], known_as: dict[str, Any] | None = None
+    ) -> Answer:
+        """Carry out `verb`, with clean arguments. `known_as` gives another fingerprint."""
         command = self._command(verb, arguments)
+        if known_as:
+            command["fingerprint"] = self._command(verb, known_as)["fingerprint"]
         return await traced([command], self.services.writer.submit(command, self._connection))
 
     async def send_all(self, verb: str, shape: Any, entries: Sequence[object]) -> list[WriteResult]:
@@ -136,11 +144,11 @@ class Session:
 
     async def render_link(self, model: type, parents: Sequence[object], link: Selection) -> list[msgspec.Raw]:
         """The JSON of one link, for each of `parents`."""
-        compiled = linked_statement(model, link)
+        session, compiled = self.admit(None, {}, link), linked_statement(model, link)
         keys = [tuple(getattr(parent, name) for name in compiled.needs) for parent in parents]
         distinct = [*dict.fromkeys(keys)]
         values = {"parents": [dict(zip(compiled.needs, key, strict=True)) for key in distinct]}
-        texts = decode(list[msgspec.Raw], await self._render(compiled, values, len(distinct)))
+        texts = decode(list[msgspec.Raw], await session._render(compiled, values, len(distinct)))
         return [*map(dict(zip(distinct, texts, strict=True)).__getitem__, keys)]
 
     async def _render(

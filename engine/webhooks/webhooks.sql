@@ -22,7 +22,8 @@ begin
   elsif (w.url, w.conditions) = (url, conditions) and not rotate then
     return waitrow.unchanged(json_build_object('version', w.version));
   end if;
-  update waitrow.webhooks h set version = h.version + 1, url = url, filter = shown, conditions = conditions
+  update waitrow.webhooks h
+  set version = h.version + 1, url = url, filter = shown, conditions = conditions, failing_since = null
   where h.id = w.id;
   if rotate then
     update waitrow.webhooks h
@@ -37,7 +38,7 @@ end $$;
 create or replace function waitrow.on_delete_webhook(c waitrow.command, name text) returns waitrow.answer
 language plpgsql as $$
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'webhooks', '');
+  a waitrow.answer := waitrow.unless_curator(c, 'webhooks', '');
 begin
   if a.outcome is not null then
     return a;
@@ -54,7 +55,7 @@ create or replace function waitrow.on_resend(c waitrow.command, webhook text, id
 language plpgsql as $$
 #variable_conflict use_variable
 declare
-  a waitrow.answer := waitrow.unless_keeper(c, 'deliveries', webhook);
+  a waitrow.answer := waitrow.unless_curator(c, 'deliveries', webhook);
   hook uuid := (select h.id from waitrow.webhooks h where h.namespace = c.namespace and h.name = webhook);
   now timestamptz := waitrow.clock();
   chosen uuid[];
@@ -95,7 +96,8 @@ $$;
 
 create or replace function waitrow.last_error_of(hook uuid) returns text language sql stable as $$
   select last_error from waitrow.deliveries
-  where webhook = hook and last_error is not null order by attempted_at desc limit 1
+  where webhook = hook and last_error is not null and attempted_at is not null
+  order by attempted_at desc limit 1
 $$;
 
 create or replace function waitrow.deliveries_of(hook uuid, wanted text, before bigint, most int)
