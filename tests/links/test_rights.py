@@ -128,7 +128,10 @@ async def test_no_field_leads_to_another_row(shared, tenant, rows, token):
     # A new link on one of these models needs a place here, and in `holder.py` if it stays on the row.
     reachable = {"Escalation", "Item", "Note", "Event", "WriteResult"}
     names = {name for model, links in LINKS.items() if model.__name__ in reachable for name in links}
-    assert names == {"items", "notes", "history", "escalation", "reciprocal", "contains"}
+    staying = {"items", "notes", "history", "escalation", "series", "limits"}
+    assert names == staying | {"reciprocal", "contains", "container"}
+    assert "errors" not in await shared.graphql(read % (rows[0], "series { key } limits"), token=token)
+    assert is_forbidden(await shared.graphql(read % (rows[0], "container { signalKey }"), token=token))
     for field in ("reciprocal", "contains"):
         items = f"items {{ nodes {{ history: {field} {{ signalKey }} }} }}"
         for fields in (items, f"history {{ nodes {{ escalation {{ {items} }} }} }}"):
