@@ -5,7 +5,7 @@ A series has one open row for each key, which bounds it.
 
 import random
 
-from waitrow.engine import Caller, Engine, Selector, current_step, step, workflow
+from waitrow.engine import Caller, Engine, KeyFormat, Selector, current_step, step, workflow
 
 from .slots import Json
 
@@ -59,7 +59,12 @@ async def set_up(engine: Engine) -> bool:
         {
             "role": "hub",
             "description": "Bag",
-            "accumulate": {"max": 12, "limits": {"kg": 20}, "exclusive": "parcels", "key_format": "GS1"},
+            "accumulate": {
+                "max": 12,
+                "limits": {"kg": 20},
+                "exclusive": "parcels",
+                "key_format": KeyFormat.GS1,
+            },
             "timeout": "10m",
         },
         workflow=cage_bag.name,
