@@ -89,7 +89,7 @@ async def deliveries(bench, system, warming):
             assert system.ADDED.encode() in answer, answer
 
         await tune_in(subscribers, write)
-        rate, _ = await broadcast(subscribers, write, bench.size(100 if warming else 400, 20))
+        rate, _ = await broadcast(subscribers, write, bench.size(100 if warming else 400, 20), writers=16)
     return rate
 
 
@@ -133,7 +133,7 @@ async def page(bench, system, warming):
 
 LOADS = {
     page: (f"Queue pages/s: 50 rows with 5 items each, over {ROLES} roles and 4 selections", {"least": 2.5}),
-    deliveries: (f"Subscription deliveries/s, {SOCKETS} sockets", {"least": 2}),
+    deliveries: (f"Subscription deliveries/s, {SOCKETS} sockets, 16 writers", {"least": 4}),
     adds: (f"Adds/s, one a request, over {BINS} rows", {"least": 2}),
     bulk: (f"Adds/s in bulk, {BULK} a request, against single adds", {"least": 5}),
 }
