@@ -22,8 +22,13 @@ create table waitrow.webhooks (
   secret text,
   former_secrets text[],         -- these also sign, for a day
   changed_secret_at timestamptz not null,
+  failing_since timestamptz,     -- null if its last attempt succeeded
   unique (namespace, name)
 );
+
+-- One row: how far into the log deliveries have been queued. It rests while there is no webhook.
+create table waitrow.queued (position bigint primary key);
+insert into waitrow.queued values (0);
 
 create table waitrow.deliveries (
   id uuid primary key default gen_random_uuid(),
