@@ -121,7 +121,8 @@ def blocking_add(system, request):
         began, answer = time.perf_counter(), b""
         connection.sendall(request)
         while not answer.endswith(b"}}"):
-            assert (more := connection.recv(4096)), answer
+            more = connection.recv(4096)
+            assert more, answer
             answer += more
         assert system.ADDED.encode() in answer, answer
         return time.perf_counter() - began
