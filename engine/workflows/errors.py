@@ -5,6 +5,7 @@ import traceback
 from ..core.errors import WaitrowError
 
 TRACEBACK_LENGTH = 16_000
+MOST_CAUSES = 10
 
 
 class PermanentError(WaitrowError):
@@ -51,6 +52,10 @@ def _text(error: BaseException) -> str:
         return "<its text could not be read>"
 
 
+def _line(error: BaseException) -> str:
+    return f"{name_of(error)}: {_text(error)}".removesuffix(": ")
+
+
 def _members(error: BaseException) -> tuple[BaseException, ...]:
     # Through the base class, here and below: a subclass may put anything under these names.
     group = issubclass(type(error), BaseExceptionGroup)
@@ -63,7 +68,7 @@ def describe(error: BaseException) -> str:
     pending = [error]
     while pending and len(lines) < 100:
         each = pending.pop()
-        lines.append(f"{name_of(each)}: {_text(each)}".removesuffix(": "))
+        lines.append(_line(each))
         pending += reversed(_members(each))
     return "\n".join(lines)[:4000]
 
@@ -94,17 +99,19 @@ def _frames(error: BaseException) -> str:
     return "".join(map(_storable, frames))
 
 
+def _chain(error: BaseException) -> list[BaseException]:
+    return causes(error)[:MOST_CAUSES][::-1]
+
+
 def frames_of(error: BaseException) -> str:
     """Where it and its causes were raised, earliest first. For logs, so with no text: it may be a payload."""
-    return _bounded("".join(f"{_frames(each)}{name_of(each)}\n" for each in causes(error)[9::-1]))
+    return _bounded("".join(f"{_frames(each)}{name_of(each)}\n" for each in _chain(error)))
 
 
 def traceback_of(error: BaseException) -> str:
-    """As Python prints it, with its causes, whatever the exception is or does."""
-    try:
-        return _bounded("".join(map(_storable, traceback.format_exception(error, limit=-50))))
-    except BaseException:
-        return frames_of(error)
+    """With its causes, earliest first. Python's own formatting takes for ever over some nested groups."""
+    parts = [f"Traceback (most recent call last):\n{_frames(each)}{_line(each)}\n" for each in _chain(error)]
+    return _bounded("\nThat led to:\n\n".join(parts))
 
 
 def _bounded(text: str) -> str:

@@ -40,7 +40,7 @@ async def other():
 
 def check(folder, url, code):
     (folder / "flows.py").write_text(code)
-    env = environment(WAITROW_LOG_LEVEL="error", **({"WAITROW_DATABASE_URL": url} if url else {}))
+    env = environment(WAITROW_LOG_LEVEL="error", WAITROW_DATABASE_URL=url, WAITROW_DATA_DIR=folder / "data")
     done = subprocess.run([WAITROW, "check", "flows.py"], cwd=folder, env=env, text=True, capture_output=True)
     return done.returncode, (done.stdout + done.stderr).splitlines()
 

@@ -35,7 +35,7 @@ class Check:
         types = by_name(workflows)
         async with AsyncExitStack() as stack:
             url = settings.database_url
-            if url is None and not settings.data_dir.exists():  # A new database would pass any code.
+            if url is None and not (settings.data_dir.expanduser() / "postgres").exists():
                 raise SetupError("There is no database to check against. Set WAITROW_DATABASE_URL.")
             if url is None:
                 url = await asyncio.to_thread(stack.enter_context, private_postgres(settings.data_dir))

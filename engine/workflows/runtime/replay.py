@@ -123,7 +123,7 @@ class Replay:
                 self._run_code()
         if self._unasked and not self.mismatch:
             missing = min(self._unasked.values(), key=lambda entry: entry.turn or float("inf"))
-            asked = [*self.steps, *(request.key for request in self.requests)]
+            asked = [*self.steps, *(request.key for request in self.requests)] or sorted(self.open)
             instead = asked if self.error is None else [describe(self.error)]
             self.mismatch = (
                 f"its history has {missing.key}, but the code comes to {(instead or ['its end'])[0]}"
