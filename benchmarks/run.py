@@ -29,6 +29,8 @@ SUITES = [
     "subscriptions",
     "resuming",
     "search",
+    "facets",
+    "log",
     "sizes",
     "costs",
     "approvals",

@@ -1,5 +1,7 @@
 """What an interface is built from. `waitrow.gql` uses these names and `waitrow.engine`'s, and no others."""
 
+from .access.holder import Holder
+from .access.links import LINK_PREFIX, holder_of
 from .access.revocations import Revocations
 from .calls.declare import LINKS, Arguments, Declared, Link, Operation, Query
 from .calls.selection import SELF, Pick, Selection, whole
@@ -22,13 +24,16 @@ from .core.values import Duration, Moment, parse, too_many_faults
 from .engine import OPERATIONS
 from .events.bookmarks import Bookmarks
 from .events.event import WhichEvents
+from .events.pacing import paced
 from .events.tailer import read_event_cursor
+from .waits.hints import type_hint
 from .webhooks.receiving import Reception, receive
 from .workflows.definitions import WorkflowType, workflows_in
 from .workflows.runtime.checking import Check
 
 __all__ = [
     "LINKS",
+    "LINK_PREFIX",
     "NO_DEFAULT",
     "OPERATIONS",
     "SELF",
@@ -37,6 +42,7 @@ __all__ = [
     "Check",
     "Declared",
     "Duration",
+    "Holder",
     "Link",
     "Mark",
     "Member",
@@ -57,9 +63,11 @@ __all__ = [
     "cancel_all",
     "described",
     "encode_exactly",
+    "holder_of",
     "is_tracing",
     "limits",
     "mark_failed",
+    "paced",
     "parse",
     "patiently",
     "published",
@@ -68,6 +76,7 @@ __all__ = [
     "shape_of",
     "span",
     "too_many_faults",
+    "type_hint",
     "whole",
     "workflows_in",
 ]
