@@ -8,14 +8,16 @@ import { clockTime } from "./lib/time.js";
 import { Answering, asked, contextCard, own } from "./parts/answer.js";
 import { Form } from "./parts/form.js";
 import { NOTE_COUNT, notes } from "./parts/notes.js";
-import { ROW, isCollection, title } from "./parts/table.js";
+import { isCollection, title } from "./parts/table.js";
 import { VOTES, ballot, standing, tally, whyNoVote } from "./parts/votes.js";
 import { badge, card, plural, trouble } from "./parts/widgets.js";
 
 const LINK = `query Link { currentLink { escalationId actor } }`;
+// Not the lists' `ROW`, which may ask for more than a link allows.
 const READ = `query Row($id: ID!) {
   escalation(by: { id: $id }) {
-    ${ROW} ${VOTES} ${NOTE_COUNT} version trigger owner metadata envelope lookup form { schema }
+    id signalKey kind status description count max remaining expiresAt version trigger owner
+    metadata envelope lookup form { schema } ${VOTES} ${NOTE_COUNT}
   }
 }`;
 const REFRESH_MS = 5000; // a link has no stream
