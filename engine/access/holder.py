@@ -18,7 +18,7 @@ _ABOUT_ITSELF = {"me", "current_link"}
 _READS = {"escalation", "items", "notes", "history"}
 # The arguments of an answer. With no `metadata`, it patches no facets.
 _ANSWER = {"by", "payload", "approve", "assert_claim", "if_version", "idempotency_key"}
-_FIELDS_THAT_STAY_ON_THE_ROW = {"escalation", "items", "notes", "history"}
+_FIELDS_THAT_STAY_ON_THE_ROW = {"escalation", "items", "notes", "history", "series", "limits"}
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from support.streams import websocket
-from waitrow.engine import Escalation, WaitrowError
+from waitrow.engine import WaitrowError
 from waitrow.engine.interface import LINKS, OPERATIONS, holder_of
 from waitrow.gql.mcp.tools import TOOLS
 from waitrow.gql.rest.routes import routes
@@ -128,12 +128,10 @@ async def test_no_field_leads_to_another_row(shared, tenant, rows, token):
     # A new link on one of these models needs a place here, and in `holder.py` if it stays on the row.
     reachable = {"Escalation", "Item", "Note", "Event", "WriteResult"}
     names = {name for model, links in LINKS.items() if model.__name__ in reachable for name in links}
-    refused = {"series", "limits", "container"}
-    assert names == {"items", "notes", "history", "escalation", "reciprocal", "contains", *refused}
-    for field in refused:
-        is_object = LINKS[Escalation][field].shape.has_members
-        fields = field + " { __typename }" * is_object
-        assert is_forbidden(await shared.graphql(read % (rows[0], fields), token=token))
+    own = {"items", "notes", "history", "escalation", "series", "limits"}
+    assert names == own | {"reciprocal", "contains", "container"}
+    assert "errors" not in await shared.graphql(read % (rows[0], "series { key } limits"), token=token)
+    assert is_forbidden(await shared.graphql(read % (rows[0], "container { id }"), token=token))
     for field in ("reciprocal", "contains"):
         items = f"items {{ nodes {{ history: {field} {{ signalKey }} }} }}"
         for fields in (items, f"history {{ nodes {{ escalation {{ {items} }} }} }}"):

@@ -16,7 +16,7 @@ const LINK = `query Link { currentLink { escalationId actor } }`;
 // Not the lists' `ROW`, which may ask for more than a link allows.
 const READ = `query Row($id: ID!) {
   escalation(by: { id: $id }) {
-    id signalKey kind status description count max remaining expiresAt version trigger owner
+    id signalKey kind status description count max remaining expiresAt version trigger owner series { name key }
     metadata envelope lookup form { schema } ${VOTES} ${NOTE_COUNT}
   }
 }`;
