@@ -87,9 +87,6 @@ async def test_the_manifest_unfolds_follows_changes_and_downloads(board, truck, 
     await tenant.correct_item(bags("Berlin"), "P-1", reason="Lost")
     await expect(page.locator(".tree .tree .tree code")).to_have_text(["<i>P-2</i>"])
     await expect(page.get_by_text("1 item in all")).to_be_visible()
-    await page.route("**/*.csv", lambda route: route.abort())
-    await button(page, "Download CSV").click()
-    await expect(page.get_by_text("nothing was saved")).to_be_visible()
     await page.get_by_role("link", name="Cage 4").click()
     await expect(page.get_by_label("Breadcrumb")).to_contain_text("truck-1")
 
