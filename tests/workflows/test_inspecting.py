@@ -257,3 +257,15 @@ async def test_the_agent(waitrow, sql):
     assert (await waitrow.workflow(acme)).status == "cancelled"
     assert (await waitrow.workflow(globex)).result == "deleted 12 drafts"
     assert agent["sandboxes"] == {"extra"}
+
+
+@pytest.mark.parametrize(
+    "value", [None, "a\0b", "\ud800", 10**30, {"é": [1.5]}, {1, 2}, float("nan")], ids=ascii
+)
+async def test_odd_progress_is_stored_exactly_or_refused(waitrow, value):
+    @workflow
+    async def flow():
+        progress(value)
+
+    run = await waitrow.start(flow)
+    assert (run.status, run.progress) == ("completed", value) or run.error.startswith("BadInput: progress")

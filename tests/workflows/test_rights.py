@@ -1,10 +1,12 @@
 """Who sees into a run, and who may cancel it."""
 
 import json
+from contextlib import AsyncExitStack
 from uuid import uuid4
 
 import pytest
 
+from support.streams import websocket
 from waitrow.engine import Caller, Worker, conditional, start_child, step, workflow
 
 CALLERS = {
@@ -103,3 +105,12 @@ async def test_whoever_sees_a_run_may_cancel_it(shared, tenant, tokens, name):
     check(name, answer)
     assert answer["data"]["cancelWorkflow"]["outcome"] == ("CANCELLED" if name in SEERS else "NOT_FOUND")
     assert (await tenant.workflow("run")).status == ("cancelled" if name in SEERS else "failed")
+
+
+@pytest.mark.parametrize("field", [f'workflow(id: "run") {{ {RUN} }}', f"workflows {{ nodes {{ {RUN} }} }}"])
+async def test_subscribers_to_one_document_each_get_their_own_view(shared, tokens, field):
+    async with AsyncExitStack() as stack:
+        for name, token in reversed(tokens.items()):  # The admin's group is there for the rest to join.
+            socket = await stack.enter_async_context(websocket(shared, token))
+            message = await socket.message(await socket.subscribe(f"subscription {{ {field} }}"))
+            check(name, message["payload"])
