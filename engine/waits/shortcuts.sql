@@ -52,6 +52,19 @@ begin
   end if;
 end $$;
 
+-- For a removal, the sole candidate, locked, if its item links to no other row.
+create or replace function waitrow.lock_sole_holder(c waitrow.command) returns uuid language plpgsql as $$
+declare
+  choice record := waitrow.sole_candidate(c, c."by" -> 'facet');
+  locked uuid;
+begin
+  select id into locked from waitrow.state s
+  where id = choice.picked and version = choice.seen_version
+    and (select reciprocal_id from waitrow.item_of(s.id, waitrow.key_in(s.id, s.rules, c))) is null
+  for no key update;
+  return locked;
+end $$;
+
 -- For a claim by roles and stored facets alone: the rows with the facets, or else the head of the queue.
 create or replace function waitrow.likely_claims(f waitrow.filter, given jsonb) returns uuid[] language plpgsql as $$
 begin
