@@ -10,6 +10,12 @@ declare
   item waitrow.items;
   arriving waitrow.command := c;  -- With the payload that the second row must have room for.
 begin
+  if c.verb = 'remove' and second is null and c."by" ? 'facet' then
+    main := waitrow.lock_sole_holder(c);
+    if main is not null then
+      return array[main, null, null];
+    end if;
+  end if;
   loop
     main := waitrow.pick(c, c."by", case c.verb when 'link' then 'add' when 'move' then 'remove' else c.verb end,
                          c.item_key);
