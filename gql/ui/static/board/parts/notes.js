@@ -5,7 +5,7 @@ import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { action, write } from "./actions.js";
 import { byline } from "./items.js";
-import { button, card, plural, trouble } from "./widgets.js";
+import { button, plural, trouble } from "./widgets.js";
 
 export const NOTE_COUNT = "notes(first: 0) { totalCount }";
 
@@ -49,8 +49,10 @@ export function notes(id) {
     const all = source.data?.notes?.nodes ?? [];
     const hidden = showsAll ? 0 : Math.max(0, all.length - LATEST);
     const line = (note, index) => h("li", { key: hidden + index }, byline(note), h("p", note.text));
-    return card(
-      "Notes",
+    // With no label of its own, since a form on the same page may well have a field called "notes".
+    return h(
+      "section.card",
+      h("header", h("h2", "Notes")),
       source && trouble(source),
       hidden > 0 && h("p.note", button(`Show ${plural(hidden, "earlier note")}`, () => (showsAll = true))),
       all.length > 0 && h("ol.notes", all.slice(hidden).map(line)),
