@@ -3,6 +3,7 @@
 import { isSignedInAsBefore, signedInWith } from "../lib/api.js";
 import { tryParse } from "../lib/json.js";
 import { action } from "./actions.js";
+import { isCollection } from "./table.js";
 import { toast } from "./toasts.js";
 
 const API = new URL("../../../api/", import.meta.url);
@@ -37,7 +38,7 @@ export function csvButton(label, { path, body, file }) {
 
 /** A row's history, and its items if it can hold any. */
 export const rowDownloads = (row) =>
-  [...(["BATCH", "ACCUMULATOR"].includes(row.kind) ? ["Items"] : []), "History"].map((part) =>
+  (isCollection(row) ? ["Items", "History"] : ["History"]).map((part) =>
     csvButton(`${part} as CSV`, {
       path: `escalations/${row.id}/${part.toLowerCase()}`,
       file: `${part.toLowerCase()} ${row.signalKey ?? row.id}`,
