@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { show } from "../lib/json.js";
 import { href, workflowHref } from "../lib/route.js";
 import { own } from "./answer.js";
+import { rowDownloads } from "./csv.js";
 import { isClaimed, kind } from "./table.js";
 import { ago, card, clip, countdown, facts, json } from "./widgets.js";
 
@@ -55,6 +56,7 @@ export function details(row, values) {
       ["Facets", facets.length > 0 && h("div.chips", facets.map(facet))],
       ["Signal key", row.signalKey && h("code", row.signalKey)],
       ["Id", h("code", row.id)],
+      ["Download", h("div.actions", rowDownloads(row))],
     ]),
   );
 }
