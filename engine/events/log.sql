@@ -33,7 +33,7 @@ begin
     set snapshot = waitrow.drain_outbox(todo.since, todo.open), server_started = pg_postmaster_start_time(),
         number = number + 1
     where number = todo.number;
-    perform waitrow.queue_deliveries(logged);
+    perform waitrow.queue_a_few();
     ending := (select max(position) from waitrow.events);
     if ending / 500 > logged / 500 then
       perform waitrow.digest_log((ending - logged + 2000)::int);
