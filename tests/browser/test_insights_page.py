@@ -6,10 +6,10 @@ import pytest
 from browser.driving import button, double_click, go, writes
 from browser.usable import assert_usable
 from playwright.async_api import expect
+from webhooks.conftest import Listener
 
 from support import until
 from waitrow.engine import Caller
-from webhooks.conftest import Listener
 
 MARKUP = "<img src=x onerror=alert(1)>" + "x" * 60
 
@@ -89,7 +89,7 @@ async def test_a_failed_download_saves_nothing(board):
     ]:
         await page.route("**/*.csv", lambda route, _, a=answer: route.fulfill(**a) if a else route.abort())
         await button(page, "All rows").click()
-        await expect(page.get_by_text(f"rows.csv was not saved. {reason}")).to_be_visible()
+        await expect(page.get_by_text(f"rows.csv failed, so nothing was saved. {reason}")).to_be_visible()
 
     async def break_off(reader, writer):
         await reader.readuntil(b"}")
@@ -102,7 +102,9 @@ async def test_a_failed_download_saves_nothing(board):
         await page.route("**/*.csv", lambda route: route.continue_(url=url))
         async with page.expect_response(lambda response: response.ok and "text/csv" in str(response.headers)):
             await button(page, "Pending now").click()
-        await expect(page.get_by_text("pending.csv was not saved. The connection was lost.")).to_be_visible()
+        await expect(
+            page.get_by_text("pending.csv failed, so nothing was saved. The connection was lost.")
+        ).to_be_visible()
 
     await page.route("**/*.csv", lambda route: route.continue_(headers={"authorization": "Bearer x"}))
     await button(page, "All rows").click()

@@ -23,17 +23,20 @@ class Failure extends Error {}
  * A button that saves `${file}.csv` from the route `/api/${path}.csv`. `body`, if the route is a POST, is a
  * function, so that times in it count from the press.
  */
-export function csvButton(label, { path, body, file }) {
+export function csvButton(label, { path, body, file, ...props }) {
   const name = `${file.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 100)}.csv`;
   async function download() {
     try {
       save(await fetchWhole(path, body?.()), name);
       toast(`Downloaded ${name}.`);
     } catch (error) {
-      toast(`${name} was not saved. ${error instanceof Failure ? error.message : BROKEN}`, false);
+      toast(
+        `${name} failed, so nothing was saved. ${error instanceof Failure ? error.message : BROKEN}`,
+        false,
+      );
     }
   }
-  return action(label, download);
+  return action(label, download, props);
 }
 
 /** A row's history, and its items if it can hold any. */
@@ -42,6 +45,7 @@ export const rowDownloads = (row) =>
     csvButton(`${part} as CSV`, {
       path: `escalations/${row.id}/${part.toLowerCase()}`,
       file: `${part.toLowerCase()} ${row.signalKey ?? row.id}`,
+      class: "chip",
     }),
   );
 
