@@ -2,12 +2,10 @@
 
 import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
-import { download } from "../lib/download.js";
 import { containerHref, href, rowHref } from "../lib/route.js";
-import { action } from "../parts/actions.js";
+import { csvButton } from "../parts/csv.js";
 import { CONTAINER, gauges, openOrClosed } from "../parts/gauges.js";
 import { isCollection, title } from "../parts/table.js";
-import { toast } from "../parts/toasts.js";
 import { tree } from "../parts/tree.js";
 import { ago, countdown, empty, plural, trouble } from "../parts/widgets.js";
 
@@ -21,12 +19,6 @@ const READ = `query Container($id: ID!) {
 export default function containerPage({ id }) {
   const draw = tree();
   let writes = 0;
-
-  async function save(row) {
-    const name = `manifest-${title(row).replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 60)}.csv`;
-    const { ok, message } = await download(`escalations/${row.id}/manifest.csv`, name);
-    if (!ok) toast(message, false);
-  }
 
   return ({ me }) => {
     const revision = `${writes} ${Math.floor(performance.now() / REFRESH_MS)}`;
@@ -49,7 +41,7 @@ export default function containerPage({ id }) {
         h(
           "div.actions",
           h("a", { href: rowHref(id) }, "Row and history"),
-          action("Download CSV", () => save(row)),
+          csvButton("Download CSV", { path: `escalations/${row.id}/manifest`, file: `manifest ${title(row)}` }),
         ),
       ),
       h("section.card", { "aria-label": "Load" }, gauges(row), h("p.note", state(row))),
