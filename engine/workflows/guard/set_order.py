@@ -1,32 +1,32 @@
 """Finding where code takes a set's members in their order, which changes with each process.
 
 No hook sees a set being iterated. So the source says which expressions are taken in order, and just
-before such a line runs, its frame says whether they are sets. Nothing here runs any of the user's code.
+before such a line runs, its frame says whether they are sets. The user's code is run only to find ties
+in a sort.
 """
 
 import ast
 import inspect
-import linecache
-from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import Context
 from decimal import Decimal
-from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, pairwise
 from types import FrameType, MemberDescriptorType
 from typing import Any
 from uuid import UUID
 
-FAULT = "takes a set's members in their order, which differs after a restart. Write `sorted(...)` around it"
+from .sites import SET_METHODS, Site, called, sites_in
 
-Sites = Mapping[int, list[ast.expr]]
-
-_IN_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "zip_longest", "map", "filter", "str", "repr"}
-_IN_ORDER |= {"join", "extend", "fromkeys", "deque", "chain", "islice", "cycle", "product", "reduce"}
-_IN_ORDER |= {"combinations", "permutations", "batched", "pairwise", "accumulate", "format"}
-_IN_ANY_ORDER = {"sorted", "set", "frozenset", "sum", "min", "max", "any", "all", "len"}
-_LOGGING = {"print", "log", "debug", "info", "warning", "error", "exception", "critical"}
-_MAKES_A_SET = {"union", "intersection", "difference", "symmetric_difference", "copy"}
+FAULT = (
+    "this takes a set's members in their order, which differs after a restart. Write `sorted(...)` around it"
+)
+_TIES = (
+    "members of this set tie on the key, so their order differs after a restart. "
+    "Write `sorted(...)` around the set, or break the tie in the key"
+)
+_SAMPLE = 20
 _STEADY = (int.__hash__, float.__hash__, Decimal.__hash__, UUID.__hash__)
 _UNKNOWN = object()
 _ANYTHING = [_UNKNOWN, _UNKNOWN]
@@ -36,42 +36,6 @@ class SteadyHash:
     """Marks a class whose hash is the same in every process."""
 
     __slots__ = ()
-
-
-def _called(node: ast.AST) -> str | None:
-    function = node.func if isinstance(node, ast.Call) else None
-    return getattr(function, "id", None) or getattr(function, "attr", None)
-
-
-def _taken_in_order(node: ast.AST, orderless: bool = False) -> Iterator[ast.expr]:
-    called = _called(node)
-    if called in _LOGGING or (isinstance(node, ast.IfExp) and _called(node.test) == "isinstance"):
-        return
-    match node:
-        case _ if orderless:
-            pass
-        case ast.For(iter=taken) | ast.Starred(taken, ast.Load()) | ast.FormattedValue(taken):
-            yield taken
-        case ast.YieldFrom(taken) | ast.Assign([ast.Tuple() | ast.List()], taken):
-            yield taken
-        case ast.Call(ast.Attribute(taken, "pop"), []) | ast.AugAssign(_, ast.Add(), taken):
-            yield taken
-        case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
-            yield from (each.iter for each in node.generators)
-        case ast.Call(args=taken) if called in _IN_ORDER:
-            yield from taken
-    for child in ast.iter_child_nodes(node):
-        yield from _taken_in_order(child, called in _IN_ANY_ORDER)
-
-
-@lru_cache(maxsize=256)
-def sites_in(filename: str) -> Sites:
-    """The expressions that a file takes in order, by line. Code with no source has none."""
-    sites = defaultdict(list)
-    with suppress(SyntaxError, ValueError, RecursionError):
-        for taken in _taken_in_order(ast.parse("".join(linecache.getlines(filename)))):
-            sites[taken.lineno].append(taken)
-    return dict(sites)
 
 
 def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -96,28 +60,36 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
 
 
 def _sample(value: Any) -> list[object]:
-    return (
-        [*islice(value, 20)]
-        if isinstance(value, set | frozenset | list | tuple | dict | range)
-        else _ANYTHING
-    )
+    is_plain = isinstance(value, set | frozenset | list | tuple | dict | range)
+    return [*islice(value, _SAMPLE)] if is_plain else _ANYTHING
+
+
+def _items(node: ast.expr, names: Mapping[str, Any]) -> list[object]:
+    """Some of what iterating over `node` gives."""
+    if not isinstance(node, ast.SetComp | ast.ListComp | ast.GeneratorExp):
+        return _sample(_value(node, names))
+    match node.generators:
+        case [ast.comprehension(ast.Name(name), source)]:
+            return [_value(node.elt, ChainMap({name: each}, names)) for each in _items(source, names)]  # type: ignore[arg-type]
+    return _ANYTHING
 
 
 def _members(node: ast.expr, names: Mapping[str, Any]) -> list[object] | None:
     """Some of the members, if `node` gives a set of any kind."""
     match node:
         case ast.Set(members):
-            starred = any(isinstance(each, ast.Starred) for each in members)
-            return _ANYTHING if starred else [_value(each, names) for each in members]
+            starred = [_items(each.value, names) for each in members if isinstance(each, ast.Starred)]
+            plain = [_value(each, names) for each in members if not isinstance(each, ast.Starred)]
+            return [*chain(plain, *starred)]
         case ast.SetComp():
-            return _ANYTHING
+            return _items(node, names)
         case ast.Call(ast.Name("set" | "frozenset"), [source]):
-            return _sample(_value(source, names))
+            return _items(source, names)
         case ast.Call(ast.Attribute(source, "keys" | "items"), []):
-            return _sample(_value(source, names))
-        case ast.Call(ast.Attribute(left, method), others) if method in _MAKES_A_SET:
+            return _items(source, names)
+        case ast.Call(ast.Attribute(left, method), others) if method in SET_METHODS or method == "copy":
             if (found := _members(left, names)) is not None:
-                return found + [member for each in others for member in _sample(_value(each, names))]
+                return found + [member for each in others for member in _items(each, names)]
         case ast.BinOp(left, ast.BitOr() | ast.BitAnd() | ast.BitXor() | ast.Sub(), right):
             sides = _members(left, names), _members(right, names)
             return None if sides == (None, None) else [member for side in sides for member in side or ()]
@@ -126,28 +98,55 @@ def _members(node: ast.expr, names: Mapping[str, Any]) -> list[object] | None:
     return None
 
 
+def _is_steady(member: object) -> bool:
+    if isinstance(member, tuple):
+        return all(map(_is_steady, member))
+    return type(member).__hash__ in _STEADY or isinstance(member, SteadyHash)
+
+
 def _are_unsteady(members: list[object]) -> bool:
-    steady = (type(each).__hash__ in _STEADY or isinstance(each, SteadyHash) for each in members)
-    return len(members) > 1 and not all(steady)
+    return len(members) > 1 and not all(map(_is_steady, members))
 
 
 def is_unsteady(value: Any) -> bool:
     """Whether `value` is a set whose order depends on the process."""
-    return type(value).__iter__ in (set.__iter__, frozenset.__iter__) and _are_unsteady(_sample(value))
+    is_set = getattr(type(value), "__iter__", None) in (set.__iter__, frozenset.__iter__)
+    return is_set and _are_unsteady(_sample(value))
 
 
-def takes_unsteady_order(frame: FrameType) -> bool:
-    """Whether the line that `frame` is about to run does."""
-    if not (sites := sites_in(frame.f_code.co_filename).get(frame.f_lineno)):
-        return False
-    names = ChainMap(frame.f_locals, frame.f_globals)
-    for site in sites:
-        if isinstance(value := _value(site, names), set | frozenset):
-            if is_unsteady(value):
-                return True
-        elif _called(site) not in ("keys", "items") and _are_unsteady(_members(site, names) or []):
-            return True
+def _has_ties(taken: ast.expr, function: str, key: ast.expr, names: Mapping[str, Any]) -> bool:
+    with suppress(Exception):  # The line itself will raise it.
+        scope = dict(names)
+        members, rank = (
+            eval(compile(ast.Expression(each), "<string>", "eval"), scope) for each in (taken, key)
+        )
+        ranks = sorted(map(rank, members), reverse=function == "max")
+        return any(one == other for one, other in pairwise(ranks if function == "sorted" else ranks[:2]))
     return False
+
+
+def _shows_order(site: Site, names: Mapping[str, Any]) -> bool:
+    if site.into and isinstance(_value(site.into, names), set):
+        return False
+    if isinstance(value := _value(site.taken, names), set | frozenset) and not is_unsteady(value):
+        return False
+    if called(site.taken) in ("keys", "items") or not _are_unsteady(
+        members := _members(site.taken, names) or []
+    ):
+        return False
+    if not site.ranking:
+        return True
+    # Only a set of known data is made twice, and outside the run's context, so that nothing is drawn from it.
+    is_known = all(each is not _UNKNOWN for each in members)
+    return is_known and Context().run(_has_ties, site.taken, *site.ranking, names)
+
+
+def fault_at(frame: FrameType) -> str | None:
+    """Why the line that `frame` is about to run would differ after a restart, if it would."""
+    for site in sites_in(frame.f_code.co_filename).get(frame.f_lineno, ()):
+        if _shows_order(site, ChainMap(frame.f_locals, frame.f_globals)) and site.is_in(frame.f_code):
+            return _TIES if site.ranking else FAULT
+    return None
 
 
 def is_at_a_site(frame: FrameType) -> bool:
@@ -155,6 +154,6 @@ def is_at_a_site(frame: FrameType) -> bool:
     code = frame.f_code
     line, *rest = next(islice(code.co_positions(), frame.f_lasti // 2, None))
     return any(
-        [site.end_lineno, site.col_offset, site.end_col_offset] == rest
-        for site in sites_in(code.co_filename).get(line or 0, ())
+        [taken.end_lineno, taken.col_offset, taken.end_col_offset] == rest and not (ranking or into)
+        for taken, ranking, into in sites_in(code.co_filename).get(line or 0, ())
     )

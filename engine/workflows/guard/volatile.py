@@ -52,14 +52,18 @@ def fault_of(function: object, seeded: Container[object] = ()) -> str | None:
     return why and f"`{function.__module__.replace('posix', 'os')}.{name}()` {why}"
 
 
+def fault_of_partial(function: object) -> str | None:
+    return fault_of(function) if isinstance(function, partial) else None
+
+
 def is_harmless(function: BuiltinFunctionType, caller: FrameType, by_user: bool) -> bool:
     """Whether this one call of a faulty built-in gives nothing away."""
     if function.__module__ == "builtins":
-        return not by_user or caller.f_code.co_name == "__hash__"
+        return not by_user or caller.f_code.co_name in ("__hash__", "__deepcopy__")
     if function.__name__ in _UNLESS_GIVEN_A_TIME:
         call = max(
             (each for each in dis.get_instructions(caller.f_code) if each.offset <= caller.f_lasti),
             key=lambda each: each.offset,
         )
-        return (call.arg or 0) > _UNLESS_GIVEN_A_TIME[function.__name__]
+        return call.opname == "CALL_FUNCTION_EX" or (call.arg or 0) > _UNLESS_GIVEN_A_TIME[function.__name__]
     return False

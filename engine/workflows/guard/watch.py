@@ -4,6 +4,7 @@ The profile hook sees calls of built-ins. The trace hook sees the lines that may
 and any line once another thread asks, which is how code that never waits is stopped.
 """
 
+import dis
 import gc
 import random
 import sys
@@ -11,15 +12,15 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from functools import partial, wraps
+from contextlib import suppress
+from functools import wraps
 from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakSet
 
-from pydantic import BaseModel
-
 from ..errors import Unsupported
-from . import set_order, volatile
+from . import models, set_order, volatile
+from .sites import sites_in
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -138,14 +139,15 @@ class Watch:
         """From any thread: has the code that is running in `frame` call `check` at once."""
         self.is_wanted = True
         for each in stack(frame):
-            if each.f_trace in (None, _on_line) and not _is_plumbing(each):
+            if each.f_trace in (None, _on_line, _on_line_with_partials) and not _is_plumbing(each):
                 # `while True: pass` on one line never comes to another.
-                each.f_trace, each.f_trace_opcodes = _on_line, True
+                each.f_trace, each.f_trace_opcodes = each.f_trace or _on_line, True
 
     def check(self, frame: FrameType) -> None:
         """By the thread's own CPU time, so that a busy machine convicts no one."""
         self.is_wanted = False
-        if self._timed[0] != self.stretches:
+        # Only the first run pays for an import, and stopping one would leave its module half made.
+        if self._timed[0] != self.stretches or any(_package(each) == "importlib" for each in stack(frame)):
             self._timed = self.stretches, time.thread_time()
         elif time.thread_time() - self._timed[1] > CPU_SECONDS:
             self.refuse(frame, NEVER_WAITS)
@@ -197,7 +199,7 @@ def _on_builtin(frame: FrameType, event: str, arg: Any) -> None:
     elif type(arg) in _SETS and set_order.is_unsteady(arg):
         caller = frame.f_back
         if caller and _is_users(caller) and set_order.is_at_a_site(caller):
-            _stop(caller, f"this {set_order.FAULT}")
+            _stop(caller, set_order.FAULT)
 
 
 def _on_anything(frame: FrameType, event: str, arg: Any) -> None:
@@ -216,16 +218,25 @@ def _on_line(frame: FrameType, event: str, _: object) -> Hook | None:
         frame.f_trace_opcodes = False
         if not (watch.is_strict and _hooks.get(id(frame.f_code), _NO_HOOK)[0]):
             frame.f_trace = None
-        elif event == "line" and set_order.takes_unsteady_order(frame):
-            _stop(frame, f"this {set_order.FAULT}")
+        elif event == "line":
+            _stop(frame, set_order.fault_at(frame))
     return None  # Which leaves the frame's hook as it is.
+
+
+def _on_line_with_partials(frame: FrameType, event: str, arg: object) -> None:
+    """A partial calls from C, where no hook sees it, so the line that names one is refused."""
+    if event == "line":
+        for each in dis.get_instructions(frame.f_code):
+            if each.opname == "LOAD_GLOBAL" and each.positions and each.positions.lineno == frame.f_lineno:
+                _stop(frame, volatile.fault_of_partial(frame.f_globals.get(each.argval)))
+    _on_line(frame, event, arg)
 
 
 def _on_seed(frame: FrameType, _: str, __: object) -> None:
     generator, watch = frame.f_locals["self"], _here.watch
-    if watch and frame.f_locals["a"] is not None and generator is not vars(random)["_inst"]:
+    if watch and generator is not vars(random)["_inst"]:
         watch.seeded = watch.seeded or WeakSet()
-        watch.seeded.add(generator)
+        (watch.seeded.discard if frame.f_locals["a"] is None else watch.seeded.add)(generator)
 
 
 def _on_unawaited(frame: FrameType, _: str, __: object) -> None:
@@ -236,22 +247,10 @@ def _on_unawaited(frame: FrameType, _: str, __: object) -> None:
             watch.look_at(frame)
 
 
-def _generated(value: object) -> Iterator[str | None]:
-    if isinstance(value, BaseModel):
-        for name, field in type(value).model_fields.items():
-            if name not in value.model_fields_set:
-                yield volatile.fault_of(field.default_factory)
-            yield from _generated(vars(value).get(name))
-    elif isinstance(value, list | tuple | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _generated(inner)
-
-
 def _on_model(frame: FrameType, event: str, returned: object) -> None:
-    """pydantic calls a `default_factory` from Rust, where a built-in one is out of the hooks' sight."""
     if event == "return":
-        for fault in filter(None, _generated(frame.f_locals.get("self", returned))):
-            _stop(frame, f"the default_factory {fault}")
+        with suppress(RecursionError):  # Data that holds itself.
+            _stop(frame, next(models.faults(frame, returned), None))
 
 
 def _hook_for(frame: FrameType) -> Hook | None:
@@ -260,14 +259,13 @@ def _hook_for(frame: FrameType) -> Hook | None:
         return _on_seed
     if code.co_name == "_warn_unawaited_coroutine":
         return _on_unawaited
-    if code in _MAKE_MODELS:
+    if models.is_watched(code):
         return _on_model
     if not _is_users(frame):
         return None
-    for name in code.co_names:  # A partial, too, calls from C.
-        if isinstance(bound := frame.f_globals.get(name), partial) and name != code.co_name:
-            _stop(frame, volatile.fault_of(bound))
-    sites = set_order.sites_in(code.co_filename)
+    if any(volatile.fault_of_partial(frame.f_globals.get(name)) for name in code.co_names):
+        return _on_line_with_partials
+    sites = sites_in(code.co_filename)
     return _on_line if any(line in sites for *_, line in code.co_lines()) else None
 
 
@@ -289,7 +287,3 @@ def _on_call(frame: FrameType, event: str, arg: object) -> Hook | None:
 _hooks: dict[int, tuple[Hook | None, CodeType | None]] = {}  # By id, since hashing code is slow.
 _NO_HOOK = None, None
 _SEED = random.Random.seed.__code__
-_MAKE_MODELS = [
-    getattr(BaseModel, name).__code__
-    for name in ("__init__", "model_validate", "model_validate_json", "model_construct")
-]

@@ -1,0 +1,130 @@
+"""The expressions in a source file whose members are taken in order, which matters if they are sets."""
+
+import ast
+import linecache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from types import CodeType
+from typing import NamedTuple
+
+_PASS_ON = {"list", "tuple", "iter", "map", "filter", "chain"}  # Their order matters if their result's does.
+_IN_ORDER = {"enumerate", "zip", "zip_longest", "str", "repr", "format", "dumps", "join", "extend"}
+_IN_ORDER |= {"fromkeys", "deque", "islice", "cycle", "product", "reduce", "combinations", "permutations"}
+_IN_ORDER |= {"batched", "pairwise", "accumulate"}
+SET_METHODS = {"union", "intersection", "difference", "symmetric_difference"}
+_RANKING = {"sorted", "min", "max"}
+_IN_ANY_ORDER = {"set", "frozenset", "sum", "any", "all", "len", "issubset", "issuperset", "isdisjoint"}
+_IN_ANY_ORDER |= _RANKING | SET_METHODS | {f"{name}_update" for name in SET_METHODS}
+_LOGGING = {"print", "log", "debug", "info", "warning", "error", "exception", "critical"}
+_DRAWS = {"uuid", "random", "next"}
+
+
+class Site(NamedTuple):
+    taken: ast.expr
+    ranking: tuple[str, ast.expr] | None = None  # A function and its `key`: only ties show the order.
+    into: ast.expr | None = None  # What it updates: a set does not keep the order.
+
+    def is_in(self, code: CodeType) -> bool:
+        """Whether `code` works it out. A lambda or comprehension on its line has other names in scope."""
+        taken = self.taken
+        start, end = (taken.lineno, taken.col_offset), (taken.end_lineno or 0, taken.end_col_offset or 0)
+        inside = {
+            start <= (line, column or 0) and (last, last_column) <= end
+            for line, last, column, last_column in code.co_positions()
+            if line and last and last_column
+        }
+        return len(inside) != 1
+
+
+def called(node: ast.AST) -> str | None:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "id", None) or getattr(function, "attr", None)
+
+
+def _has_effects(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Await) or called(each) in _DRAWS for each in ast.walk(node))
+
+
+def _alternatives(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BoolOp(_, values):
+            return [each for value in values for each in _alternatives(value)]
+        case ast.IfExp(test, one, other) if called(test) != "isinstance":
+            return _alternatives(one) + _alternatives(other)
+        case ast.NamedExpr(_, value):
+            return _alternatives(value)
+    return [node]
+
+
+def _taken(node: ast.AST, orderless: bool) -> list[ast.expr]:
+    match node:
+        case ast.For(iter=taken) | ast.FormattedValue(taken) | ast.YieldFrom(taken):
+            return [taken]
+        case ast.Assign([ast.Tuple() | ast.List()], taken) | ast.AugAssign(_, ast.Add(), taken):
+            return [taken]
+        case ast.Call(ast.Attribute(taken, "pop"), []) | ast.BinOp(ast.Constant(str()), ast.Mod(), taken):
+            return [taken]
+        case ast.Starred(taken, ast.Load()) if not orderless:
+            return [taken]
+        case ast.ListComp() | ast.GeneratorExp() | ast.DictComp() | ast.SetComp():
+            if _has_effects(node) or not (orderless or isinstance(node, ast.SetComp)):
+                return [each.iter for each in node.generators]
+        case ast.Call(args=given) if called(node) in _IN_ORDER or (
+            called(node) in _PASS_ON and not orderless
+        ):
+            return given
+    return []
+
+
+def _orderless_parts(node: ast.AST, orderless: bool) -> list[ast.AST]:
+    """Those of its children whose order is lost, given whether its own is."""
+    match node:
+        case ast.Set(parts) | ast.Compare(_, [ast.In() | ast.NotIn()], parts):
+            return [*parts]
+        case ast.Call(args=parts) if called(node) in _IN_ANY_ORDER or (
+            orderless and called(node) in _PASS_ON
+        ):
+            return [*parts]
+        case ast.List(parts) | ast.Tuple(parts) if orderless:
+            return [each for each in parts if isinstance(each, ast.Starred)]
+        case ast.BinOp(left, ast.Add(), right) if orderless:
+            return [left, right]
+        case ast.Starred(inner) | ast.comprehension(iter=inner) if orderless:
+            return [inner]
+        case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() if not _taken(node, orderless):
+            return [*node.generators]
+    return []
+
+
+def _sites(node: ast.AST, orderless: bool = False) -> Iterator[Site]:
+    match node:
+        case ast.Expr(ast.Call() as call) | ast.Lambda(_, ast.Call() as call) if called(call) in _LOGGING:
+            return
+        case ast.IfExp(test) if called(test) == "isinstance":
+            return
+        case ast.Assert(test):  # Its message is made only if it fails.
+            yield from _sites(test)
+            return
+        case ast.Call(ast.Attribute(into, "update"), [given]):
+            yield from (site._replace(into=into) for site in _sites(given))
+            return
+        case ast.Call(ast.Name(name), [given], keywords) if name in _RANKING:
+            for key in (each.value for each in keywords if each.arg == "key"):
+                ranked = given.args[0] if called(given) in ("list", "tuple") and given.args else given  # type: ignore[attr-defined]
+                yield Site(ranked, None if _has_effects(key) else (name, key))
+    yield from (Site(each) for taken in _taken(node, orderless) for each in _alternatives(taken))
+    parts = _orderless_parts(node, orderless)
+    for child in ast.iter_child_nodes(node):
+        yield from _sites(child, child in parts)
+
+
+@lru_cache(maxsize=256)
+def sites_in(filename: str) -> Mapping[int, list[Site]]:
+    """By line. Code with no source has none."""
+    sites = defaultdict(list)
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for site in _sites(ast.parse("".join(linecache.getlines(filename)))):
+            sites[site.taken.lineno].append(site)
+    return dict(sites)
