@@ -4,13 +4,20 @@
 when it is registered, the difference would end late by just as much.
 """
 
+from contextlib import suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, Self
 
+from ..core.errors import BadInput
+from ..core.values import Delay, parse
 from .hosts import host
 
 _serials = count()
+# The last few times that a task turned the time left into seconds: the present then, and the seconds.
+_counted: ContextVar[tuple[tuple[datetime, float], ...]] = ContextVar("counted", default=())
+_REMEMBERED = 8
 
 
 def _is_now(moment: object) -> bool:
@@ -64,6 +71,12 @@ class _Span(timedelta):
 
     __radd__ = __add__
 
+    def total_seconds(self) -> float:
+        seconds = super().total_seconds()
+        if self.sign == -1:
+            _counted.set(((self.origin, seconds), *_counted.get())[:_REMEMBERED])
+        return seconds
+
     def __neg__(self) -> timedelta:
         return _Span.of(super().__neg__(), -self.sign, self.origin) if self.sign else super().__neg__()
 
@@ -79,7 +92,14 @@ class _Span(timedelta):
 
 def end_of(length: object) -> datetime | None:
     """The time that `length` runs until, if it was worked out as that time less `now()`."""
-    return length.origin + ordinary(length) if isinstance(length, _Span) and length.sign == -1 else None
+    if isinstance(length, _Span) and length.sign:
+        return length.origin + ordinary(length) if length.sign == -1 else None
+    for origin, left in _counted.get() if length is not None else ():
+        with suppress(BadInput):  # Its caller says so.
+            seconds = parse(Delay, length)
+            if origin == getattr(host.get(None), "now", None) and abs(seconds - left) < 1:  # Rounded, maybe.
+                return origin + timedelta(seconds=seconds)
+    return None
 
 
 def ordinary(value: Any) -> Any:

@@ -14,6 +14,8 @@ AN_HOUR_AFTER = {
     "margin": lambda began: {"timeout": min(began + 2 * HOUR - now() - HOUR, 5 * HOUR)},
     "budget": lambda began: {"timeout": HOUR - (now() - began)},
     "zone": lambda began: {"timeout": began + HOUR - now().astimezone(ZoneInfo("Asia/Tokyo"))},
+    "seconds": lambda began: {"timeout": timedelta(seconds=(began + HOUR - now()).total_seconds())},
+    "text": lambda began: {"timeout": f"{max(1, int((began + HOUR - now()).total_seconds()))}s"},
 }
 
 
