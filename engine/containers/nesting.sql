@@ -53,6 +53,23 @@ begin
   return null;
 end $$;
 
+-- Gives a reopened row back the rows that its items stand for, unless they have gone elsewhere meanwhile.
+create or replace function waitrow.nest_again(e waitrow.state, c waitrow.command) returns void language plpgsql as $$
+declare
+  item record;
+begin
+  for item in
+    select i.key, i.contains_id from waitrow.items i join waitrow.escalations x on x.id = i.contains_id
+    where i.escalation_id = e.id and i.position is not null for key share of x
+  loop
+    c.item_key := item.key;
+    c.contains_id := item.contains_id;
+    if waitrow.unless_nestable(e, c) is null then
+      insert into waitrow.nestings (escalation_id, container_id) values (c.contains_id, e.id) on conflict do nothing;
+    end if;
+  end loop;
+end $$;
+
 -- The row that `contains` selects, which this lock keeps from being pruned meanwhile.
 create or replace function waitrow.lock_contents(c waitrow.command, selector jsonb) returns waitrow.state
 language plpgsql as $$

@@ -35,7 +35,7 @@ create or replace function waitrow.failed_children(r waitrow.runs) returns setof
   where parent = r.number and status = 'failed' and 'join:' || id in (select unnest(waitrow.failures(r)))
 $$;
 
--- The steps and children that ran while the failure unwound, here and in the children that a retry would take up.
+-- What was done while the failure unwound, here and in the children that a retry would take up.
 create or replace function waitrow.clean_up_of(r waitrow.runs) returns setof text language plpgsql stable as $$
 declare
   since int := waitrow.failing_since(r);
@@ -45,6 +45,11 @@ begin
     select coalesce(substring(key from '^step:(.*)\([0-9a-f]+\):\d+:1$'), 'the child ' || substr(key, 7))
     from waitrow.entries
     where run = r.number and asked >= since and (key like 'step:%:1' or key like 'child:%') order by turn;
+  -- A person may have done the undoing.
+  return query
+    select format('the wait %s', e.signal_key)
+    from waitrow.entries n join waitrow.escalations e on e.signal_key = substr(n.key, 6) and e.namespace = r.namespace
+    where n.run = r.number and n.asked >= since and n.key like 'wait:%' and e.status = 'resolved';
   return query
     select format('the freeing of what %s held', substr(key, 6)) from waitrow.entries
     where run = r.number and turn > since and key like 'wait:%' and outcome ->> 'withdrawn' = 'freeing';
@@ -69,7 +74,7 @@ language sql stable as $$
   having count(*) > 0
 $$;
 
--- Takes back the rows that the run itself cancelled after `since`, with their items, and their keys if still free.
+-- Takes back the rows that the run itself cancelled after `since`, with their items, and what those held if still free.
 create or replace function waitrow.reopen_waits(r waitrow.runs, c waitrow.command, since int) returns void
 language plpgsql as $$
 declare
@@ -90,6 +95,7 @@ begin
     insert into waitrow.placements (key, exclusive, namespace, escalation_id)
     select key, e.rules ->> 'exclusive', e.namespace, e.id from waitrow.items
     where escalation_id = e.id and position is not null and e.rules ? 'exclusive' on conflict do nothing;
+    perform waitrow.nest_again(e, c);
   end loop;
 end $$;
 
