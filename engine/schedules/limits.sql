@@ -39,6 +39,22 @@ begin
   return waitrow.line_up(r, run_limit, false);
 end $$;
 
+-- Whether `r`, or a run that awaits it, has a place in the child's line. Enough of those would leave the child none.
+create or replace function waitrow.holds_up(r waitrow.runs, child waitrow.runs) returns boolean
+language plpgsql stable as $$
+declare
+  run_limit jsonb := (select t.run_limit from waitrow.workflow_types t where t.type = child.type);
+begin
+  while run_limit is not null and r.number is not null loop
+    if exists (select from waitrow.places where run = r.number and line = waitrow.line_of(child, run_limit)) then
+      return true;
+    end if;
+    select * into r from waitrow.runs where number = r.parent
+      and exists (select from waitrow.entries where run = r.parent and key = 'join:' || r.id);
+  end loop;
+  return false;
+end $$;
+
 -- A trigger, so that every way to end, release or retry a run keeps its line right. No wake sets these columns.
 create or replace function waitrow.keep_line() returns trigger language plpgsql as $$
 begin

@@ -38,6 +38,9 @@ begin
       when child.number is null then json_build_object(
         'error', format('The workflow id %s is taken.', to_json(name)), 'type', 'already-exists')
       when kind = 'child' then '{}'
+      when child.limited and waitrow.holds_up(r, child) then json_build_object('type', 'limit-exceeded', 'error',
+        'It shares its limit with a run that awaits it, so they could wait for each other for ever. '
+        'Put the limit on a workflow that does not await itself, or give the child another key.')
       when child.status not in ('queued', 'running', 'waiting') then waitrow.ending(child) end;
   elsif kind = 'step' then
     outcome := request;  -- The worker has already carried it out.
