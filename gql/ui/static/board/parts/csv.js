@@ -3,6 +3,7 @@
 import { isSignedInAsBefore, signedInWith } from "../lib/api.js";
 import { tryParse } from "../lib/json.js";
 import { action } from "./actions.js";
+import { isCollection } from "./table.js";
 import { toast } from "./toasts.js";
 
 const API = new URL("../../../api/", import.meta.url);
@@ -22,25 +23,29 @@ class Failure extends Error {}
  * A button that saves `${file}.csv` from the route `/api/${path}.csv`. `body`, if the route is a POST, is a
  * function, so that times in it count from the press.
  */
-export function csvButton(label, { path, body, file }) {
+export function csvButton(label, { path, body, file, ...props }) {
   const name = `${file.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 100)}.csv`;
   async function download() {
     try {
       save(await fetchWhole(path, body?.()), name);
       toast(`Downloaded ${name}.`);
     } catch (error) {
-      toast(`${name} was not saved. ${error instanceof Failure ? error.message : BROKEN}`, false);
+      toast(
+        `${name} failed, so nothing was saved. ${error instanceof Failure ? error.message : BROKEN}`,
+        false,
+      );
     }
   }
-  return action(label, download);
+  return action(label, download, props);
 }
 
 /** A row's history, and its items if it can hold any. */
 export const rowDownloads = (row) =>
-  [...(["BATCH", "ACCUMULATOR"].includes(row.kind) ? ["Items"] : []), "History"].map((part) =>
+  (isCollection(row) ? ["Items", "History"] : ["History"]).map((part) =>
     csvButton(`${part} as CSV`, {
       path: `escalations/${row.id}/${part.toLowerCase()}`,
       file: `${part.toLowerCase()} ${row.signalKey ?? row.id}`,
+      class: "chip",
     }),
   );
 
