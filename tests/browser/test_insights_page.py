@@ -77,6 +77,16 @@ async def test_downloads_hold_what_the_token_may_see(board, create, tenant):
     assert column((await download(page, "History as CSV"))[1], "itemKey") == ["", "bag-1", "bag-2"]
 
 
+async def test_the_delimiter_suits_the_language(board, create):
+    bin = await create(signal_key="a;b")
+    page = await board("/insights")
+    await page.add_init_script("Number.prototype.toLocaleString = () => '1,5'")
+    await page.reload()
+    assert column((await download(page, "All rows"))[1], "signalKey", delimiter=";") == ["a;b"]
+    await go(page, f"/rows/{bin}")
+    assert column((await download(page, "History as CSV"))[1], "version", delimiter=";") == ["1"]
+
+
 async def test_a_failed_download_saves_nothing(board):
     page = await board("/insights")
     saved = []

@@ -211,7 +211,7 @@ async def test_long_lists_have_pages_and_stuck_runs_say_why(board, engine):
         await engine.acting_as(Caller(id="bo", admin=True)).start_workflow(count, 52, id="long")
         await go(page, "/workflows/long")
         await expect(status(page)).to_have_text("Completed")
-    await expect(page.get_by_text("1–50 of 52")).to_be_visible()
+    await expect(page.get_by_text("1\N{EN DASH}50 of 52")).to_be_visible()
     await button(page, "Later").click()
     await expect(page.locator(".timeline li")).to_have_count(2)
 

@@ -15,7 +15,7 @@ const BROKEN = "The connection was lost.";
 // A last line of one cell, which no row of data is.
 const INCOMPLETE = /\r\n"INCOMPLETE: this export failed here\. ((?:[^"]|"")*)"\r\n$/;
 // A spreadsheet splits on semicolons wherever decimals have a comma.
-const DELIMITER = (1.5).toLocaleString().includes(",") ? "semicolon" : "comma";
+const DELIMITER = (1.5).toLocaleString().includes(",") ? "semicolon" : undefined;
 
 class Failure extends Error {}
 
@@ -78,7 +78,8 @@ async function fetchWhole(path, body) {
 
 async function open(path, body, signal) {
   const token = isSignedInAsBefore() && signedInWith;
-  const response = await fetch(new URL(`${path}.csv${body ? "" : `?delimiter=${DELIMITER}`}`, API), {
+  const query = DELIMITER && !body ? `?delimiter=${DELIMITER}` : "";
+  const response = await fetch(new URL(`${path}.csv${query}`, API), {
     method: body ? "POST" : "GET",
     headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
     body: body && JSON.stringify({ ...body, delimiter: DELIMITER }),
