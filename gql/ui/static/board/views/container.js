@@ -26,7 +26,8 @@ export default function containerPage({ id }) {
     const row = source.data?.escalation;
     if (!row)
       return trouble(source) || empty("No such container", "It does not exist, or your token cannot see it.");
-    if (!isCollection(row)) return empty("This row holds no items", h("a", { href: rowHref(id) }, title(row)));
+    if (!isCollection(row))
+      return empty("This row holds no items", h("a", { href: rowHref(id) }, title(row)));
     return [
       h(
         "nav.crumbs",
@@ -41,7 +42,10 @@ export default function containerPage({ id }) {
         h(
           "div.actions",
           h("a", { href: rowHref(id) }, "Row and history"),
-          csvButton("Download CSV", { path: `escalations/${row.id}/manifest`, file: `manifest ${title(row)}` }),
+          csvButton("Download CSV", {
+            path: `escalations/${row.id}/manifest`,
+            file: `manifest ${title(row)}`,
+          }),
         ),
       ),
       h("section.card", { "aria-label": "Load" }, gauges(row), h("p.note", state(row))),
