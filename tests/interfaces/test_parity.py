@@ -41,7 +41,7 @@ READS = [
     ("events", {"filter": {"itemKey": "a"}}, None),
     ("workflows", {"type": "other"}, None),
 ]
-VARYING = {"id", "escalationId", "at", "cursor", "endCursor", "topic", "status", "namespace"}
+VARYING = {"id", "escalationId", "at", "createdAt", "cursor", "endCursor", "topic", "status", "namespace"}
 
 
 def test_every_operation_is_in_every_interface():
