@@ -1,6 +1,8 @@
--- Changing a locked row: every change goes through `save`, and every ending through `settle`.
+-- Changing a locked row: every change goes through `save`, or through `settle` if it ends the row.
 
-create or replace function waitrow.store(e waitrow.state, patch jsonb) returns waitrow.state language plpgsql as $$
+-- A row that is ending takes the `value` that it delivers, and its `resolver`, in the same update.
+create or replace function waitrow.store(e waitrow.state, patch jsonb, value json default null, resolver json default null)
+returns waitrow.state language plpgsql as $$
 begin
   if patch is null and e.status = 'pending' then
     -- Most writes leave alone the columns that `summarize` watches.
@@ -20,7 +22,8 @@ begin
     count = e.count, arrivals = e.arrivals, bytes = e.bytes, totals = e.totals,
     assigned_to = e.assigned_to, claimed_until = e.claimed_until, deadline = e.deadline, idle_until = e.idle_until,
     look_at = case when e.status = 'pending' then least(e.look_at, e.deadline, e.idle_until, e.claimed_until) end,
-    metadata = coalesce(metadata || patch, metadata)
+    metadata = coalesce(metadata || patch, metadata), resolver_payload = coalesce(value, resolver_payload),
+    resolution = case when value is null then resolution else resolver end
   where id = e.id;
   return e;
 end $$;
@@ -109,6 +112,7 @@ declare
   a waitrow.answer;
   value json;
   resolver json;
+  stored waitrow.state;  -- Assigning is cheaper than `perform`.
 begin
   e.status := case when trigger is null then 'cancelled' when trigger = 'timeout' then 'expired' else 'resolved' end;
   e.trigger := trigger;
@@ -120,10 +124,8 @@ begin
       json_build_object('escalationId', e.id, 'resolvedBy', c.actor, 'resolvedByEmail', c.email));
   end if;
   value := waitrow.delivered(e, case when trigger = 'resolve' then c.payload end);
-  if value is not null then
-    update waitrow.escalations set resolver_payload = value, resolution = resolver where id = e.id;
-  end if;
-  a := waitrow.save(e, c, outcome, e.status::text);
+  a := waitrow.answer(outcome, true, null, e);
+  stored := waitrow.store(waitrow.announce(e, c, e.status::text, null), c.metadata, value, resolver);
   a.signaled := case when e.run is not null then waitrow.answer_entry(e.run, 'wait:' || e.signal_key, null, c.trace)
                      else e.workflow_id is not null and waitrow.queue_wake(e.id) end;
   if e.kind = 'accumulator' then
