@@ -19,11 +19,12 @@ declare
   unchecked jsonb := '[]';
   bytes bigint := 0;
 begin
-  if d.schema_version is not null and not exists (
-    select from waitrow.forms where namespace = c.namespace and role = d.role and version = d.schema_version
-  ) then
-    return waitrow.invalid(
-      'schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
+  if d.schema_version is not null then
+    perform from waitrow.forms where namespace = c.namespace and role = d.role and version = d.schema_version;
+    if not found then
+      return waitrow.invalid(
+        'schemaVersion', format('the role %s has no form version %s', to_json(d.role), d.schema_version));
+    end if;
   end if;
   if d.lookups is not null then
     select name into missing from waitrow.looked_up(c.namespace, d.lookups) where data is null;
@@ -57,13 +58,14 @@ returns waitrow.answer language plpgsql as $$
 declare
   d waitrow.declaration := json_populate_record(null::waitrow.declaration, declaration);
   now timestamptz := waitrow.clock();
-  taken text := format('The signal key %s is taken.', to_json(d.signal_key));
   e waitrow.state;
   a waitrow.answer;
   item record;
   unchecked jsonb;
+  locked text;  -- Assigning is cheaper than `perform`.
   known boolean := waitrow.refuse_unknown(declaration, waitrow.fields_of('waitrow.declaration'))
-                   and waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout,limits,exclusive,key_format}');
+    and (d.accumulate is null
+         or waitrow.only_keys(d.accumulate, '{max,resolve_at_max,unique,idle_timeout,limits,exclusive,key_format}'));
 begin
   if not waitrow.allows(c.writes, d.role) then
     return waitrow.refusal('forbidden', format('You may not create rows for the role %s.', to_json(d.role)));
@@ -76,22 +78,25 @@ begin
     end if;
   end if;
   if d.signal_key is not null then
-    perform waitrow.lock_signal(c.namespace, d.signal_key, false);
+    locked := waitrow.lock_signal(c.namespace, d.signal_key, false);
     select * into e from waitrow.state where signal_key = d.signal_key and (namespace = c.namespace) is true;
     if not found and waitrow.has_old_keys() then
       select * into e from waitrow.state where id = (select waitrow.old_signal(c.namespace, d.signal_key));
     end if;
     if found then
-      return waitrow.refusal('already-exists', taken, case when waitrow.sees(c, e.namespace, e.role, e.owner) then e end);
+      return waitrow.refusal('already-exists', format('The signal key %s is taken.', to_json(d.signal_key)),
+                             case when waitrow.sees(c, e.namespace, e.role, e.owner) then e end);
     end if;
   end if;
 
   e.namespace := c.namespace;
   e.role := d.role;
   e.schema_version := d.schema_version;
-  a := waitrow.unless_declarable(c, d, e);
-  if a.outcome is not null then
-    return a;
+  if num_nonnulls(d.schema_version, d.lookups, d.filled) > 0 then
+    a := waitrow.unless_declarable(c, d, e);
+    if a.outcome is not null then
+      return a;
+    end if;
   end if;
 
   e.id := gen_random_uuid();
@@ -150,8 +155,8 @@ begin
   if d.deadline <= now then
     perform waitrow.expire(s) from waitrow.state s where id = e.id;
   end if;
-  unchecked := waitrow.apply_held(c, d.signal_key);
-  if waiter.number is null then
+  if exists (select from waitrow.held where signal_key = d.signal_key) then
+    unchecked := waitrow.apply_held(c, d.signal_key);
     select * into e from waitrow.state where id = e.id;  -- The answer counts what was held for the row.
   end if;
   a := waitrow.answer('created', true, null, e);
