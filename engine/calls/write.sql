@@ -58,6 +58,7 @@ declare
   previous jsonb;
   e waitrow.state;
   stored int;
+  has_form boolean;
 begin
   for c in select * from json_populate_recordset(null::waitrow.command, commands) loop
     if c.verb = 'add' and c."by" = previous and not c."by" ?| '{facet,series}'
@@ -65,10 +66,12 @@ begin
       if e.id is null then
         e := waitrow.lock_target(c);
         stored := e.version;
+        has_form := exists (select from waitrow.forms where namespace = e.namespace and role = e.role);
       end if;
       if waitrow.sees(c, e.namespace, e.role) and waitrow.may_write(c, e)
          and e.rules is null and e.count + 1 is distinct from e.max then
-        a := coalesce(waitrow.unless_addable(e, c), waitrow.unless_valid(e, c, 'item_schema', c.payload));
+        a := coalesce(waitrow.unless_addable(e, c),
+                      case when has_form then waitrow.unless_valid(e, c, 'item_schema', c.payload) end);
         if a.outcome is null then
           e := waitrow.announce(waitrow.with_item(e, c), c, 'updated', null);
           a := waitrow.answer('accepted', true, null, e);
