@@ -12,9 +12,13 @@ create or replace function waitrow.iso(at timestamptz) returns text language sql
   select to_char(at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
 $$;
 
-create or replace function waitrow.texts(list jsonb) returns text[] language sql immutable strict as $$
-  select case when jsonb_typeof(list) = 'array' then array(select jsonb_array_elements_text(list)) end
-$$;
+create or replace function waitrow.texts(list jsonb) returns text[] language plpgsql immutable strict as $$
+begin
+  if list = '[]' then
+    return '{}';  -- This needs no query.
+  end if;
+  return case when jsonb_typeof(list) = 'array' then array(select jsonb_array_elements_text(list)) end;
+end $$;
 
 -- Two objects with no key in common as one, with their text untouched.
 create or replace function waitrow.merged(a json, b json) returns json language sql immutable as $$
