@@ -15,7 +15,6 @@ create index concurrently escalations_type on waitrow.escalations (type, status)
 create index concurrently escalations_subtype on waitrow.escalations (subtype, status) where subtype is not null;
 create index concurrently escalations_assignee on waitrow.escalations (assigned_to, status) where assigned_to is not null;
 create index concurrently escalations_owned on waitrow.escalations (owner, namespace, status) where owner is not null;
-drop index concurrently if exists waitrow.escalations_owner;
 create index concurrently escalations_reserved on waitrow.escalations (status, namespace)
   where status = 'pending' and (claimed_until is not null or excluded is not null or quorum is not null);
 -- The expression is `waitrow.shape`.
