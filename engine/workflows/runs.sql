@@ -86,7 +86,7 @@ begin
     insert into waitrow.workflow_types (type, roles, starters)
     values (type, roles, coalesce(starters, '{}')) on conflict do nothing;
   end if;
-  if declared is null or not declared && c.writes and type <> all(waitrow.startable(c.writes)) then
+  if declared is null or (declared && c.writes) is false and type <> all(waitrow.startable(c.writes)) then
     return waitrow.refusal(
       'not-found', format('No worker has recorded a workflow type %s that you can see.', to_json(type)));
   end if;
@@ -101,6 +101,13 @@ begin
   a := waitrow.answer('created', true, null, null, waitrow.about_run(r, c));
   a.signaled := true;
   return a;
+end $$;
+
+-- Most runs end with no pending row, and asking costs less than `lock_waits` does.
+create or replace function waitrow.has_waits(run_number bigint, run_id text) returns boolean language plpgsql as $$
+begin
+  perform from waitrow.escalations where workflow_id = run_id and (run = run_number and status = 'pending') is true;
+  return found;
 end $$;
 
 -- Locks a run's pending rows, which come before the run itself in the lock order.
@@ -130,7 +137,7 @@ begin
     ended_at = case when state <> 'failed' then waitrow.clock() end,
     failed_at = case when state = 'failed' then waitrow.clock() end
   where number = r.number returning * into r;
-  if state <> 'failed' then
+  if state <> 'failed' and waitrow.has_waits(r.number, r.id) then
     for e in select * from waitrow.lock_waits(r) loop
       perform waitrow.on_cancel(e, c);
     end loop;

@@ -93,7 +93,7 @@ begin
   select * into d from json_to_record(detail) d (
     seen int, entries json, cancels text[], has_sleeps boolean, release boolean, then_ text,
     result json, error text, cause text, unwound_from int, report json);
-  if d.cancels is not null or d.then_ in ('completed', 'cancelled') then
+  if d.cancels is not null or d.then_ in ('completed', 'cancelled') and waitrow.has_waits(c.run, run_id) then
     r.id := run_id;
     r.number := c.run;
     perform waitrow.lock_waits(r);
