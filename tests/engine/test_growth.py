@@ -162,6 +162,17 @@ async def test_a_namespace_reads_while_another_has_all_that_it_may(engine, sql):
     await crowd
 
 
+async def test_counting_a_queue_makes_no_write_wait_for_another(engine, sql):
+    ours, theirs = await row(engine, role="busy"), await row(engine, role="busy")
+    async with sql.transaction():
+        await sql.execute("select waitrow.fold_queue_changes()")
+        await row(engine.within(sql), role="busy")
+        assert (await engine.within(sql).cancel_escalation(ours)).ok
+        await row(engine, role="busy")
+        assert (await engine.cancel_escalation(theirs)).ok
+    assert [queue.pending for queue in await engine.queues() if queue.role == "busy"] == [2]
+
+
 async def test_plans_made_on_a_small_table_hold_when_it_grows(timeless, sql):
     await sql.execute("alter table waitrow.escalations set (autovacuum_enabled = off)")
     ann = member(timeless).within(sql)
