@@ -10,7 +10,7 @@ create table waitrow.old_keys (
 create index old_keys_row on waitrow.old_keys (escalation_id);
 
 -- `tidy` of core/keys.py. A key of which nothing would be left stays as it is.
-create function pg_temp.tidy(key text) returns text language plpgsql immutable strict as $$
+create function waitrow.tidied(key text) returns text language plpgsql immutable strict as $$
 declare
   unseen constant text := '[\u0001-\u0020\u007f-\u00a0\u00ad\u034f\u061c\u115f\u1160\u1680\u180e\u2000-\u200f'
                           '\u2028-\u202f\u205f-\u206f\u2800\u3000\u3164\ufeff\uffa0\ufff9-\ufffb]+';
@@ -23,26 +23,26 @@ begin
   return coalesce(nullif(normalize(regexp_replace(key, format('^%1$s|%1$s$', unseen), '', 'g'), nfc), ''), key);
 end $$;
 
-create function pg_temp.tidy_all(keys json) returns text[] language sql immutable strict as $$
-  select array(select pg_temp.tidy(key) from json_array_elements_text(keys) key)
+create function waitrow.tidied_all(keys json) returns text[] language sql immutable strict as $$
+  select array(select waitrow.tidied(key) from json_array_elements_text(keys) key)
 $$;
 
 insert into waitrow.old_keys
-select pg_temp.tidy(signal_key), id, true, signal_key from waitrow.escalations
-where signal_key !~ '^[!-~]+$' and pg_temp.tidy(signal_key) <> signal_key
+select waitrow.tidied(signal_key), id, true, signal_key from waitrow.escalations
+where signal_key !~ '^[!-~]+$' and waitrow.tidied(signal_key) <> signal_key
 union all
-select pg_temp.tidy(key), escalation_id, false, key from waitrow.items
-where key !~ '^[!-~]+$' and pg_temp.tidy(key) <> key;
+select waitrow.tidied(key), escalation_id, false, key from waitrow.items
+where key !~ '^[!-~]+$' and waitrow.tidied(key) <> key;
 
 update waitrow.escalations set rules = '{"old_keys": true}'
 where id in (select escalation_id from waitrow.old_keys where not is_signal);
 
 -- The later of two equal names wins, and appending as text leaves the payload exact.
-update waitrow.held set signal_key = pg_temp.tidy(signal_key), item_key = pg_temp.tidy(item_key),
+update waitrow.held set signal_key = waitrow.tidied(signal_key), item_key = waitrow.tidied(item_key),
   command = (left(command::text, -1) || ',' || substr(json_build_object(
-    'by', json_build_object('signal_key', pg_temp.tidy(signal_key)), 'item_key', pg_temp.tidy(item_key),
-    'sees', pg_temp.tidy_all(nullif(command ->> 'sees', 'null')::json),
-    'writes', pg_temp.tidy_all(nullif(command ->> 'writes', 'null')::json))::text, 2))::json;
+    'by', json_build_object('signal_key', waitrow.tidied(signal_key)), 'item_key', waitrow.tidied(item_key),
+    'sees', waitrow.tidied_all(nullif(command ->> 'sees', 'null')::json),
+    'writes', waitrow.tidied_all(nullif(command ->> 'writes', 'null')::json))::text, 2))::json;
 
 -- Where two spellings of a role both have forms, the untidy one's are numbered on from the other's, whose
 -- latest is then repeated. Each row keeps the form that it had.
@@ -52,8 +52,8 @@ declare
   latest waitrow.forms;
 begin
   for old in
-    select namespace, role, pg_temp.tidy(role) as tidy, max(version) as versions from waitrow.forms
-    where pg_temp.tidy(role) <> role group by namespace, role
+    select namespace, role, waitrow.tidied(role) as tidy, max(version) as versions from waitrow.forms
+    where waitrow.tidied(role) <> role group by namespace, role
   loop
     select * into latest from waitrow.forms where namespace = old.namespace and role = old.tidy
     order by version desc limit 1;
@@ -68,11 +68,11 @@ begin
   end loop;
 end $$;
 
-update waitrow.escalations set role = pg_temp.tidy(role) where role !~ '^[!-~]+$' and pg_temp.tidy(role) <> role;
-update waitrow.events set role = pg_temp.tidy(role), previous_role = pg_temp.tidy(previous_role)
+update waitrow.escalations set role = waitrow.tidied(role) where role !~ '^[!-~]+$' and waitrow.tidied(role) <> role;
+update waitrow.events set role = waitrow.tidied(role), previous_role = waitrow.tidied(previous_role)
 where concat(role, previous_role) !~ '^[!-~]*$'
-  and (pg_temp.tidy(role) <> role or pg_temp.tidy(previous_role) <> previous_role);
-update waitrow.outbox set role = pg_temp.tidy(role), previous_role = pg_temp.tidy(previous_role);
-update waitrow.workflow_types set roles = pg_temp.tidy_all(to_json(roles));
+  and (waitrow.tidied(role) <> role or waitrow.tidied(previous_role) <> previous_role);
+update waitrow.outbox set role = waitrow.tidied(role), previous_role = waitrow.tidied(previous_role);
+update waitrow.workflow_types set roles = waitrow.tidied_all(to_json(roles));
 
-drop function pg_temp.tidy_all, pg_temp.tidy;
+drop function waitrow.tidied_all, waitrow.tidied;
