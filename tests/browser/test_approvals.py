@@ -99,7 +99,7 @@ async def test_each_person_is_offered_only_what_they_may_do(board, create, tenan
     id = await create(role="finance", quorum={"approvals": 2}, owner="eve", exclude=["dan"])
     for claims, why, offered in [
         ({"sub": "eve", "roles": []}, "This is your request", ["Cancel", "Add note"]),
-        ({"sub": "dan", "roles": ["finance"]}, "You are excluded", ["Cancel", "Add note"]),
+        ({"sub": "dan", "roles": ["finance"]}, "You are excluded", ["Add note"]),
         ({"watch": ["finance"]}, "can watch this row", []),
         (
             {"admin": True},
@@ -109,7 +109,7 @@ async def test_each_person_is_offered_only_what_they_may_do(board, create, tenan
     ]:
         page = await board(f"/rows/{id}", **claims)
         await expect(page.get_by_text(why)).to_be_visible()
-        await expect(page.locator("main button")).to_have_text(offered)
+        await expect(page.locator("main button")).to_have_text([*offered, "History as CSV"])
     await press(page, "Override")
     await page.get_by_role("dialog").get_by_role("button", name="Approve").click()
     await expect(page.get_by_text("An admin overrode the vote")).to_be_visible()

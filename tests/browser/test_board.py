@@ -159,7 +159,9 @@ async def test_a_watch_token_changes_nothing(board, create):
 
     await titles(page).click()
     await expect(page.get_by_label("Details")).to_contain_text(bin)
-    await expect(page.locator("main").locator("button, input")).to_have_count(0)
+    await expect(page.locator("main").locator("button, input")).to_have_text(
+        ["Items as CSV", "History as CSV"]
+    )
 
 
 async def test_signing_in_and_out(new_page, shared):

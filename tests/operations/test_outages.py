@@ -139,7 +139,11 @@ async def test_an_exhausted_pool(start_server, database_url):
     server = start_server("--pool-size", 2, "--statement-seconds", 3600)
     async with transaction(database_url) as holder:
         await holder.execute("lock table waitrow.forms")
-        stuck = [asyncio.create_task(server.graphql('{ form(role: "desk") { id } }')) for _ in range(2)]
+        # One namespace may not take every connection.
+        tokens = [server.token(admin=True, namespace=name) for name in "ab"]
+        stuck = [
+            asyncio.create_task(server.graphql('{ form(role: "desk") { id } }', token=t)) for t in tokens
+        ]
         await blocked(holder, 2)
         answers = await asyncio.gather(server.graphql(READ), *(create(server) for _ in range(10)))
         assert [refusal(answer) for answer in answers] == [RETRYABLE] * 11

@@ -98,7 +98,7 @@ export default function rowPage({ id }) {
         (isFree || me.admin) && button("Hand over", () => handOver(row, me), { key: "hand over" }),
         row.quorum && me.admin && action("Override", () => override(row)),
       ],
-      action("Cancel", () => cancel(row), { class: "danger" }),
+      (!row.quorum || me.admin || row.owner === me.id) && action("Cancel", () => cancel(row), { class: "danger" }),
     );
   }
 
