@@ -21,6 +21,7 @@ def pytest_configure():
     # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise under nohup.
 
 
 @pytest.hookimpl(optionalhook=True)

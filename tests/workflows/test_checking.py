@@ -62,7 +62,8 @@ async def test_it_lists_the_runs_that_differ_and_changes_nothing(
 
     unchecked = "Not checked: 1 of the type other, which flows.py does not define."
     assert check(tmp_path, database_url, CODE) == (0, [unchecked, "Checked 2 open runs: all match."])
-    status, lines = check(tmp_path, database_url, CODE.replace("50", "49"))
+    # Another length too, or within the same second Python would take the first file's bytecode.
+    status, lines = check(tmp_path, database_url, CODE.replace("50", "50 - 1"))
     assert status == 1 and lines[1:] == [unchecked, "Checked 2 open runs: 1 would not match."]
     assert lines[0].startswith("acme flow 'long': its history has step:mark") and "wait:long" in lines[0]
     assert await sql.fetchrow(STATE) == before and not (tmp_path / "marked").exists()
