@@ -4,18 +4,22 @@ from contextlib import asynccontextmanager
 
 import drill
 from waitrow.engine import Engine, Worker, conditional, workflow
+from waitrow.engine.workflows.guard.watch import unwatched
+
+# The drill's marks read the clock, which workflow code may not. What they read never reaches the run.
+parking, woken = unwatched(drill.parking), unwatched(drill.woken)
 
 
 @workflow
 async def approval(id):
-    drill.parking(id)
-    return drill.woken(id, await conditional(id, role="review"))
+    parking(id)
+    return woken(id, await conditional(id, role="review"))
 
 
 @workflow
 async def assembly(id):
-    drill.parking(id)
-    return drill.woken(id, await conditional(id, role="assembly", batch=drill.PARTS))
+    parking(id)
+    return woken(id, await conditional(id, role="assembly", batch=drill.PARTS))
 
 
 class Driver:

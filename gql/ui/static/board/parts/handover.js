@@ -65,7 +65,7 @@ export function handOver(row, me) {
       ? "Only an admin may hand a vote to another role."
       : losesSight()
         ? "You will no longer see this row, so check the spelling."
-        : "Another role clears the claim, and the row's links do not work while it is with another role.";
+        : "Another role clears the claim, and the row's links do not work while it is away.";
     return [
       h("ul.names", h("li", title(row))),
       h(
