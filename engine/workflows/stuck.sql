@@ -21,7 +21,14 @@ declare
   now timestamptz := waitrow.clock();
   t record;
 begin
-  for t in select type, waitrow.is_served(type) as is_served from waitrow.workflow_types loop
+  for t in  -- Not from `workflow_types`, which lacks a child's type until a worker has served it.
+    with recursive due (type) as (
+      select min(type) from waitrow.runs where run_at is not null
+      union all
+      select (select min(type) from waitrow.runs where run_at is not null and type > due.type)
+      from due where due.type is not null)
+    select type, waitrow.is_served(type) as is_served from due where type is not null
+  loop
     return query select number from waitrow.runs
       where type = t.type and run_at <= now + interval '30 seconds'
         and (error is not null or run_at <= now and not t.is_served);

@@ -14,6 +14,7 @@ from waitrow.engine import (
     Worker,
     conditional,
     current_step,
+    first,
     sleep,
     start_child,
     step,
@@ -47,6 +48,11 @@ async def tidy(name):
     finally:
         await sleep("1m")
         await note(f"tidied {name}")
+
+
+@workflow
+async def idle():
+    await sleep("1d")
 
 
 async def joined():
@@ -216,7 +222,35 @@ async def test_a_grace_ends_with_no_worker_and_a_locked_run_holds_up_no_other(en
     await until(both)
 
 
-async def test_a_clean_up_that_fails_can_be_retried(waitrow):
+async def gathered(branch, refund):
+    await asyncio.gather(conditional("key"), branch())
+
+
+async def outlasted(branch, refund):
+    try:
+        await gathered(branch, refund)
+    finally:
+        await sleep("1m")
+
+
+async def raced(branch, refund):
+    await first(branch(), conditional("key"))
+
+
+async def beside_a_child(branch, refund):
+    async def later():
+        await sleep("5s")
+        await refund()
+
+    child = await start_child(idle)
+    try:
+        await sleep("1d")
+    finally:
+        await asyncio.gather(child.result(), later())
+
+
+@pytest.mark.parametrize("shape", [gathered, outlasted, raced, beside_a_child])
+async def test_a_clean_up_that_fails_can_be_retried(waitrow, shape):
     @step
     async def refund():
         if "fixed" not in notes:
@@ -231,7 +265,7 @@ async def test_a_clean_up_that_fails_can_be_retried(waitrow):
 
     @workflow
     async def flow():
-        await asyncio.gather(conditional("key"), branch())
+        await shape(branch, refund)
 
     await waitrow.start(flow, id="run")
     await waitrow.engine.cancel_workflow("run", reason="Stop")
@@ -242,6 +276,32 @@ async def test_a_clean_up_that_fails_can_be_retried(waitrow):
     assert (await waitrow.engine.retry_workflow("run")).workflow.terminates_at
     run = await waitrow.workflow("run")
     assert (run.status, run.error, run.traceback, notes) == ("cancelled", "Stop", None, ["fixed", "refunded"])
+
+
+async def test_a_failure_that_the_clean_up_deals_with_does_not_fail_it(waitrow):
+    @step
+    async def refund():
+        raise PermanentError("The bank is down")
+
+    async def branch():
+        try:
+            await sleep("1d")
+        finally:
+            await refund()
+
+    async def careful():
+        try:
+            await asyncio.create_task(branch())
+        except Exception:
+            await asyncio.gather(refund(), note("told someone"), return_exceptions=True)
+
+    @workflow
+    async def flow():
+        await asyncio.gather(conditional("key"), careful())
+
+    await waitrow.start(flow, id="run")
+    await waitrow.engine.cancel_workflow("run")
+    assert (await statuses(waitrow, "run"), notes) == (["cancelled"], ["told someone"])
 
 
 async def test_a_queued_run_takes_no_place_and_a_cancelled_one_frees_its_own(waitrow):
@@ -307,6 +367,7 @@ async def test_running_steps_stop_before_the_clean_up_begins(engine, own_loop, m
         await engine.cancel_workflow("run")
         await worker.work_until_idle()
     assert ((await engine.workflow("run")).status, notes) == ("cancelled", ["booked", "undone"])
+    assert [entry.name for entry in (await engine.workflow_entries("run")).nodes] == ["note"]
 
 
 async def test_a_step_whose_result_lands_after_it_replays_the_same(waitrow):

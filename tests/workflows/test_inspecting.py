@@ -189,6 +189,22 @@ async def test_stuck_names_its_cause_with_a_filter_and_a_metric(engine):
             assert "its history has wait:old" in await stuck() if key == "new" else not await stuck()
 
 
+async def test_a_child_is_stuck_if_no_worker_ever_served_its_type(engine):
+    @workflow
+    async def parent():
+        await (await start_child(napper, id="child"))
+
+    @workflow
+    async def unserved(): ...
+
+    async with Worker(engine, [parent]) as worker:
+        await engine.start_workflow(parent)
+        await worker.work_until_idle()
+        await engine.start_workflow(unserved, id="other")
+        assert {run.id for run in (await engine.workflows(stuck=True)).nodes} == {"child", "other"}
+        assert (await engine.health()).stuck_workflows == 2
+
+
 async def test_a_queued_run_is_stuck_once_its_workers_have_died(engine, sql):
     @workflow(limit=1)
     async def flow():

@@ -1,8 +1,8 @@
 """Unwinding a run that was cancelled."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Iterable
+from types import TracebackType
 from typing import Any
 
 from ..errors import ChildFailed
@@ -26,24 +26,33 @@ class Cancellation:
     def __init__(self, reason: str | None, grace: float, tasks: Iterable[asyncio.Task[Any]]) -> None:
         self.reason = reason
         self.grace = grace
-        self._main, *self._others = tasks
-        self._left: deque[asyncio.Task[Any]] | None = None
+        main, *self._to_cancel = tasks
+        # Each open task, and the one that answers for it.
+        self._open: dict[asyncio.Task[Any], asyncio.Task[Any] | None] = dict.fromkeys(self._to_cancel, main)
+        self._errors: list[tuple[BaseException, TracebackType | None]] = []
         self.is_over = False
-        self._main.cancel(reason)
+        main.cancel(reason)
+
+    def began(self, task: asyncio.Task[Any], maker: asyncio.Task[Any] | None) -> None:
+        """A task of the clean-up, which is waited for but not cancelled."""
+        self._open[task] = maker
+
+    def ended(self, task: asyncio.Task[Any]) -> None:
+        maker = self._open.pop(task, None)
+        is_let_go = task.cancelling() or not maker or maker.done()
+        if is_let_go and not task.cancelled() and (error := task.exception()) is not None:
+            self._errors.append((error, error.__traceback__))
 
     def carry_on(self, error: BaseException | None, run_code: Callable[[], None]) -> BaseException | None:
         """Call once the workflow has ended, with its `error`. Returns what failed the clean-up, if any."""
-        if self._left is None:
-            self._others = [task for task in self._others if not task.done()]
-            self._left = deque(self._others)
-            for task in self._others:
-                if not (task.done() or task.cancelling()):
-                    task.cancel(self.reason)
-                    run_code()  # One at a time, since a task may pass it on to those that it made.
-        while self._left and self._left[0].done():
-            self._left.popleft()
-        self.is_over = not self._left
-        if not self.is_over:
+        left, self._to_cancel = self._to_cancel, []
+        for task in left:
+            if not (task.done() or task.cancelling()):
+                task.cancel(self.reason)
+                run_code()  # One at a time, since a task may pass it on to those that it made.
+        self.is_over = not self._open
+        if self._open:
             return None
-        errors = [error, *(task.exception() for task in self._others if not task.cancelled())]
-        return next(filter(_is_fault, errors), None)
+        # A traceback grows when its task is awaited, and the code that did so may have dealt with the error.
+        unheard = [each for each, traceback in self._errors if each.__traceback__ is traceback]
+        return next(filter(_is_fault, [error, *unheard]), None)

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVarTuple
 
 from ..guard.set_order import SteadyHash
 from ..guard.watch import Watch
+from .cancelling import Cancellation
 
 Args = TypeVarTuple("Args")
 
@@ -62,6 +63,7 @@ class ReplayLoop(asyncio.AbstractEventLoop):
         self._watch = watch
         self._notice = notice
         self._handling: dict[object, BaseException] = {}  # What each task's maker was handling at the time.
+        self.cancellation: Cancellation | None = None
 
     @property
     def has_tasks(self) -> bool:
@@ -103,6 +105,7 @@ class ReplayLoop(asyncio.AbstractEventLoop):
 
     def close(self) -> None:
         """Cancels every task, again and again if it must."""
+        self.cancellation = None
         for _ in range(_ROUNDS):
             if not self._tasks:
                 break
@@ -136,6 +139,8 @@ class ReplayLoop(asyncio.AbstractEventLoop):
                     task.add_done_callback(self._forget)
                     if (error := self.being_handled()) is not None:
                         self._handling[task] = error
+                    if self.cancellation:
+                        self.cancellation.began(task, asyncio.current_task(self))
         return self._tasks[coro]
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
@@ -144,6 +149,8 @@ class ReplayLoop(asyncio.AbstractEventLoop):
             self._handling.pop(task, None)
         if not task.cancelled():
             self._notice(task.exception())
+        if self.cancellation:
+            self.cancellation.ended(task)
 
     def get_debug(self) -> bool:
         return False

@@ -65,7 +65,6 @@ class Replay:
         self.watch = Watch()
         self.unwinding = Unwinding()
         self.report = Report(run.progress_turn)
-        self.cancellation: cancelling.Cancellation | None = None
         self._raised: BaseException | None = None  # By the workflow's own task, once it was cancelled.
         self._has_unwound = False
         self._latest = ""
@@ -94,6 +93,10 @@ class Replay:
         return self._loop.has_tasks
 
     @property
+    def cancellation(self) -> cancelling.Cancellation | None:
+        return self._loop.cancellation
+
+    @property
     def ended(self) -> bool:
         if self.error is not None:
             return True
@@ -116,7 +119,7 @@ class Replay:
             self.unwinding.answered(entry.key, entry.turn)
             self.report.answered(entry.key)
             if entry.key == cancelling.KEY:
-                self.cancellation = cancelling.Cancellation(**entry.outcome, tasks=self._loop.tasks)
+                self._loop.cancellation = cancelling.Cancellation(**entry.outcome, tasks=self._loop.tasks)
                 self._run_code()
             elif not (future := self._futures[entry.key]).done():
                 future.set_result(entry.outcome)
@@ -139,7 +142,7 @@ class Replay:
         self._loop.close()
         self._futures.clear()
         self.steps.clear()
-        self.error = self.watch.refusal = self.cancellation = self._raised = None
+        self.error = self.watch.refusal = self._raised = None
 
     def draw(self) -> bytes:
         """Random bytes. They follow from the latest answer, so draws elsewhere in the run leave them be."""
