@@ -13,7 +13,7 @@ from waitrow.engine import Caller, Engine
 from waitrow.engine.testing.harness import Harness
 
 # A test in one of these folders, or that needs one of these fixtures, is `slow` with no mark of its own.
-SLOW_FOLDERS = {"browser", "clients", "scaling", "temporal"}
+SLOW_FOLDERS = {"browser", "clients", "embedding", "scaling", "temporal"}
 SLOW_FIXTURES = {"cluster", "dev_server", "new_page", "start_server", "start_worker", "wheel"}
 
 

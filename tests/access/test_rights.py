@@ -9,6 +9,8 @@ from waitrow.gql.mcp.tools import TOOLS
 from waitrow.gql.rest.routes import routes
 from waitrow.gql.schema import build_schema
 
+pytestmark = pytest.mark.slow
+
 REVOKE = 'mutation { revokeTokens(sub: "ann") { outcome } }'
 LITERALS = {"Int": "1", "Float": "1", "Boolean": "true", "JSON": "{}"}
 

@@ -20,6 +20,8 @@ from waitrow.gql.schema import build_schema
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.metrics import Metrics
 
+pytestmark = pytest.mark.slow
+
 EVENTS = "subscription($after: String) { events(after: $after) { escalation { signalKey } } }"
 ROWS = "subscription { escalations { nodes { signalKey } } }"
 QUEUE = 'subscription { escalations(filter: {roles: ["desk"]}) { nodes { signalKey } } }'

@@ -1,7 +1,11 @@
 """Rows in rows, their manifests, and corrections."""
 
+import pytest
+
 from support.rows import held_keys, history, member, parked, race, received, row
 from waitrow.engine import Engine
+
+pytestmark = pytest.mark.slow
 
 GROUP = {"exclusive": "parcels"}
 

@@ -11,6 +11,8 @@ from waitrow.engine.core.keys import UNSEEN
 from waitrow.engine.testing.harness import Harness
 from waitrow.engine.workflows.hosts import shape_of
 
+pytestmark = pytest.mark.slow
+
 ROW = """insert into waitrow.escalations (
     namespace, signal_key, role, kind, count, max, arrivals, version, priority, bytes, resolve_at_max,
     replaces, partial_on_timeout, wake_on_flag, created_at, updated_at, metadata, envelope)

@@ -10,6 +10,8 @@ import pytest
 from support.rows import everything, held_keys, member, race, row, skip
 from waitrow.engine import Engine, conditional, workflow
 
+pytestmark = pytest.mark.slow
+
 
 def bag(key="BER", name="bags"):
     return {"series": {"name": name, "key": key}}

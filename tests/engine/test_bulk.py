@@ -2,10 +2,13 @@
 
 import asyncio
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.rows import held_keys, history, member, row
+
+pytestmark = pytest.mark.slow
 
 DIALS = st.fixed_dictionaries(
     {

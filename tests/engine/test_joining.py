@@ -21,6 +21,8 @@ from support.rows import key, member, row
 from support.waiting import blocked
 from waitrow.engine import WaitrowError, workflow
 
+pytestmark = pytest.mark.slow
+
 DRIVERS = ["asyncpg", "psycopg"]
 KINDS = [*DRIVERS, *(f"{kind}+{driver}" for kind in ("session", "scoped", "core") for driver in DRIVERS)]
 

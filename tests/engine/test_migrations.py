@@ -12,6 +12,8 @@ from waitrow.engine.core.errors import SetupError
 from waitrow.engine.db import migrating
 from waitrow.engine.db.release import ENGINE, installed, routine_files
 
+pytestmark = pytest.mark.slow
+
 ADD_COLUMN = "alter table waitrow.escalations add column next int"
 INDEXES = """-- concurrently
 -- A comment; with a semicolon.

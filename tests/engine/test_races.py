@@ -21,6 +21,8 @@ from support.waiting import blocked, until
 from waitrow.engine import WaitrowError
 from waitrow.engine.waits.timers import fire_timers
 
+pytestmark = pytest.mark.slow
+
 DOCK = facet("dock", 1)
 
 

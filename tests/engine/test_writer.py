@@ -11,6 +11,8 @@ from waitrow.engine import Engine
 from waitrow.engine.core.errors import Unavailable
 from waitrow.engine.settings import EngineSettings
 
+pytestmark = pytest.mark.slow
+
 
 async def statements(connection, call):
     sent = []

@@ -6,6 +6,8 @@ import json
 import pytest
 from interfaces.drivers import BareMcp, GraphQL, Http, Python
 
+pytestmark = pytest.mark.slow
+
 KIB, MIB = 2**10, 2**20
 
 

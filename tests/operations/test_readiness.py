@@ -6,6 +6,8 @@ from support.rows import row
 from support.waiting import until
 from waitrow.engine import Worker
 
+pytestmark = pytest.mark.slow
+
 UNKNOWN = """insert into waitrow.outbox (at, escalation_id, version, namespace, kind)
              select now(), gen_random_uuid(), 1, 'default', 'teleported' from generate_series(1, $1)"""
 

@@ -8,6 +8,8 @@ from support import until
 from support.waiting import blocked
 from waitrow.engine import Caller, Engine, Worker, conditional, start_child, step, workflow, workflow_id
 
+pytestmark = pytest.mark.slow
+
 
 def job(**policy):
     @workflow(name="job", **policy)

@@ -6,6 +6,8 @@ from support import until
 from support.waiting import blocked
 from waitrow.engine import BadInput, Caller, SetupError, Worker, conditional, workflow, workflow_id
 
+pytestmark = pytest.mark.slow
+
 
 def report(cron="0 18 * * *", *, asks=False, **policy):
     @workflow(name="report", cron=cron, **policy)

@@ -2,10 +2,14 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from support.rows import key, park, row
 from support.streams import websocket
 from support.subscribers import both, fill, open_bin, subscribe
 from waitrow.engine import Caller, Worker
+
+pytestmark = pytest.mark.slow
 
 ROWS = """subscription($filter: Filter, $order: [Order!]) {
   escalations(filter: $filter, orderBy: $order) { nodes { signalKey } }

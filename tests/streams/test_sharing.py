@@ -21,6 +21,8 @@ from waitrow.gql.schema import build_schema
 from waitrow.gql.settings import Settings
 from waitrow.gql.web.metrics import Metrics
 
+pytestmark = pytest.mark.slow
+
 LINKED = (
     "subscription($after: String, $filter: EventFilter) { events(after: $after, filter: $filter) { %s } }"
 )
@@ -147,7 +149,10 @@ async def test_resumed_streams_come_to_share_one_execution(engine, process, monk
     for n in range(10):
         process.subscribe(EVENTS, cursors[n % 2], f"user{n}")
     await until(lambda: len(process.received) == 5)
+    # Each first asks whether it owns any row, so they join, and catch up, in no fixed order.
+    await until(lambda: sum(len(group.members) for group in {*process.fanout._directory.values()}) == 10)
+    runs.clear()
     await fill(engine, 3)
     await until(lambda: len(process.received) == 35)
     versions = sorted(data["events"]["version"] for data in process.received)
-    assert versions == [2] * 5 + [3] * 10 + [4] * 10 + [5] * 10 and len(runs) == 4
+    assert versions == [2] * 5 + [3] * 10 + [4] * 10 + [5] * 10 and len(runs) == 3

@@ -19,6 +19,8 @@ from waitrow.engine.webhooks import addresses, courier, endpoint
 from waitrow.engine.webhooks.message import body_of
 from waitrow.gql.rest.answers import shown
 
+pytestmark = pytest.mark.slow
+
 
 async def a_bin(engine, key="bin", adds=0, **options):
     await engine.create_escalation(signal_key=key, role="bin", accumulate={}, **options)

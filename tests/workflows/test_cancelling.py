@@ -22,6 +22,8 @@ from waitrow.engine import (
     workflow_id,
 )
 
+pytestmark = pytest.mark.slow
+
 notes = []
 
 

@@ -15,6 +15,8 @@ from waitrow.engine import (
     workflow,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @step(retries=0)
 async def fill(row, key):

@@ -8,6 +8,8 @@ from support import until
 from waitrow.engine import Worker, conditional, current_step, first, sleep, start_child, step, workflow
 from waitrow.engine.testing.harness import Harness
 
+pytestmark = pytest.mark.slow
+
 
 @step
 async def echo(value):

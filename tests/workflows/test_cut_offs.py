@@ -7,6 +7,8 @@ import pytest
 
 from waitrow.engine import conditional, now, sleep, sleep_until, step, workflow
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 AN_HOUR_AFTER = {
     "deadline": lambda began: {"deadline": began + HOUR},

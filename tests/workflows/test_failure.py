@@ -7,6 +7,8 @@ import pytest
 from support import until
 from waitrow.engine import Caller, StepFailed, conditional, current_step, sleep, start_child, step, workflow
 
+pytestmark = pytest.mark.slow
+
 
 async def statuses(engine, *keys):
     return [(await engine.escalation({"signal_key": key})).status for key in keys]

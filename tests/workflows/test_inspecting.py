@@ -22,6 +22,8 @@ from waitrow.engine import (
     workflow,
 )
 
+pytestmark = pytest.mark.slow
+
 SECRET = "card 4242"
 
 

@@ -11,6 +11,8 @@ import pytest
 from support import until
 from waitrow.engine import Caller, StepFailed, Worker, conditional, current_step, sleep, step, workflow
 
+pytestmark = pytest.mark.slow
+
 RUNTIME = "waitrow.engine.workflows.runtime"
 
 

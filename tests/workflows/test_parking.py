@@ -11,6 +11,8 @@ from support import until
 from waitrow.engine import Worker, conditional, first, sleep, step, workflow
 from waitrow.engine.workflows.runtime import cache
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cached_runs():

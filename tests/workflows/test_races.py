@@ -8,6 +8,8 @@ from support import blocked, until
 from waitrow.engine import Worker, conditional, current_step, first, sleep, start_child, step, workflow
 from waitrow.engine.core.errors import Unavailable
 
+pytestmark = pytest.mark.slow
+
 
 class Gate:
     """A step that lasts until the test opens it."""

@@ -6,6 +6,8 @@ import pytest
 
 from waitrow.engine import StepFailed, conditional, conditional_accumulator, start_child, step, workflow
 
+pytestmark = pytest.mark.slow
+
 BIN = {"signal_key": "bin"}
 
 

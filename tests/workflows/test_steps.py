@@ -19,6 +19,8 @@ from waitrow.engine import (
     workflow_id,
 )
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_result_is_stored_and_never_recomputed(waitrow):
     calls = []

@@ -24,6 +24,8 @@ from waitrow.engine import conditional, current_step, sleep, start_child, step, 
 from waitrow.engine.core import tracing
 from waitrow.gql.web.tracing import Tracing
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = "a-private-word"
 
 

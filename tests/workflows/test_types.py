@@ -14,6 +14,8 @@ from typing_extensions import TypedDict
 
 from waitrow.engine import Caller, conditional, conditional_accumulator, sleep, start_child, step, workflow
 
+pytestmark = pytest.mark.slow
+
 if TYPE_CHECKING:
     from httpx import Client
 
