@@ -130,8 +130,13 @@ async def endpoint():
     await listener.stop()
 
 
-async def test_deliveries_are_watched_and_sent_again(endpoint, board, start_server):
-    server = start_server(env={"WAITROW_WEBHOOK_HOSTS": f"127.0.0.1:{endpoint.port}"})
+@pytest.fixture
+def server(endpoint, start_server):
+    """The board's own. A second server that lacked the setting would take deliveries too, and refuse them."""
+    return start_server(env={"WAITROW_WEBHOOK_HOSTS": f"127.0.0.1:{endpoint.port}"})
+
+
+async def test_deliveries_are_watched_and_sent_again(endpoint, server, board):
     endpoint.answer = lambda request: "503\r\nretry-after: 3600"
     setup = """mutation ($name: String!, $url: String!) {
       saveWebhook(name: $name, url: $url) { ok }
